@@ -1,0 +1,1 @@
+"""Kernel SVM duals that you can read, edit and prove."""

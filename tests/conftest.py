@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of public data sets; a test that asks for it skips without one."""
+    folder = os.environ.get("SVMQP_DATA")
+    if not folder:
+        pytest.skip("SVMQP_DATA is not set")
+    return Path(folder)
