@@ -1,0 +1,141 @@
+"""Text tables: CSV, TSV and columns split by spaces."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from svmqp.errors import InputError
+from svmqp.io import cells
+from svmqp.io.layout import SAMPLE, Layout, Row, find_layout, usual_width
+from svmqp.io.table import Column, ReadOptions, Table
+
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_PANDAS_FROM = 500_000  # characters; a smaller file is parsed in less time than pandas takes to import
+_FEW = 50  # distinct cells in the sample, up to which a column may hold labels and keeps its spelling
+
+
+def read_delimited(source: str, text: str, options: ReadOptions) -> Table:
+    lines = text.removesuffix("\n").split("\n")
+    skip, separator = options.skip, options.separator
+    if hint := re.fullmatch(r'"?sep=(.)"?', lines[0]):  # Excel's convention
+        skip, separator = max(skip, 1), separator or hint[1]
+    separator = _NAMED_SEPARATORS.get(separator or "", separator) or _find_separator(lines, skip)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise InputError(f"--separator cannot be {separator!r}; give one ASCII character, 'tab' or 'space'.")
+    sample = list(islice(_rows(source, lines, skip, separator), SAMPLE))
+    layout = find_layout(source, sample, options, spaced=separator == " ")
+    rows = _data_rows(source, lines, layout, separator)
+    if len(text) < _PANDAS_FROM or len(sample) < SAMPLE:
+        return layout.table_of_rows(source, list(rows))
+
+    body = lines[layout.start - 1 :]
+    if separator == " ":
+        body = [" ".join(line.split()) for line in body]
+    numbers: Sequence[int] = range(layout.start, len(lines) + 1)
+    gaps, blank = layout.width - 1, separator + " \t"
+    # pandas pads short rows in silence, so anything but plain full lines is checked cell by cell.
+    if not all(line.count(separator) == gaps and '"' not in line and line.strip(blank) for line in body):
+        numbers, body = [], []
+        for number, row in rows:
+            numbers.append(number)
+            body.append("\x1f".join(map(str, row[: layout.width])).replace("\n", " "))
+        separator = "\x1f"
+    return layout.table(source, _parse_with_pandas(body, separator, layout), numbers)
+
+
+def _rows(source: str, lines: list[str], skip: int, separator: str) -> Iterator[Row]:
+    """The non-empty rows after the first `skip` lines."""
+    # Spaces after a closing quote are harmless, but strict mode, which finds unclosed quotes, refuses them.
+    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+
+    def clean(line: str) -> str:
+        if separator == " ":
+            return " ".join(line.split()) + "\n"
+        return (padding.sub('"', line) if '" ' in line else line) + "\n"
+
+    rest = map(clean, lines[skip:])
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    number = skip + 1
+    try:
+        for row in reader:
+            if any(map(str.strip, row)):
+                yield number, row
+            number = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, line {number} cannot be split ({error}): {lines[number - 1][:60]!r}. "
+            "Close its quotes, or give another --separator."
+        ) from None
+
+
+def _data_rows(source: str, lines: list[str], layout: Layout, separator: str) -> Iterator[Row]:
+    width = layout.width
+    for number, row in _rows(source, lines, layout.start - 1, separator):
+        if len(row) != width:
+            named = max((j + 1 for j, name in enumerate(layout.header) if name), default=width)
+            if len(row) < named or any(str(cell).strip() for cell in row[width:]):
+                raise InputError(
+                    f"{source}, line {number} has {len(row)} cells where other rows have {width}: "
+                    f"{lines[number - 1][:60]!r}. Correct or delete that line, quote cells that hold "
+                    f"{separator!r}, or give another --separator."
+                )
+        yield number, row
+
+
+def _find_separator(lines: list[str], skip: int) -> str:
+    """The separator that splits most rows alike and lays bare the most numbers."""
+    best, best_score = ",", (-1.0, 0.0)
+    head = [line for line in islice(lines, skip, skip + SAMPLE) if line.strip()]
+    # The comma comes late, and loses ties, because it is also a decimal mark.
+    for separator in "\t;|, ":
+        try:
+            # Lines are split alone, so an unclosed quote is reported later, under the right separator.
+            rows = [(0, _split(line, separator)) for line in head]
+        except csv.Error:
+            continue
+        width = usual_width(rows) if rows else 0
+        alike = [row for _, row in rows if len(row) == width]
+        if width < 2 or (2 * len(alike) < len(rows) and (separator == " " or best_score[0] >= 0)):
+            continue
+        tail = [cell.strip() for row in alike[-10:] for cell in row]
+        words = [cell for cell in tail if not cells.is_number(cell)]
+        if separator == " " and best_score[0] >= 0 and any(best in word for word in words):
+            continue
+        score = ((len(tail) - len(words)) / len(alike[-10:]), len(alike) / len(rows))
+        if score > best_score:
+            best, best_score = separator, score
+    return best
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _parse_with_pandas(body: list[str], separator: str, layout: Layout) -> list[Column]:
+    """Parse lines that are known to be unquoted and no wider than the layout."""
+    import pandas as pd
+
+    sample = zip(*(line.split(separator) for line in body[:SAMPLE]))
+    frame = pd.read_csv(
+        io.BytesIO("\n".join(body).encode()),
+        sep=separator,
+        names=range(layout.width),
+        dtype={j: "category" for j, column in enumerate(sample) if len(set(column)) <= _FEW},
+        decimal=layout.decimal or ".",
+        na_values=cells.MISSING,
+        keep_default_na=False,
+        quoting=csv.QUOTE_NONE,
+        skip_blank_lines=False,
+        low_memory=False,
+    )
+    columns = []
+    for name, (_, series) in zip(layout.names(), frame.items()):
+        if series.dtype.kind in "iuf":
+            columns.append(Column(name, series.to_numpy(dtype=float)))
+        else:
+            codes, distinct = pd.factorize(series)
+            columns.append(Column.from_codes(name, list(map(str, distinct.tolist())), codes, layout.decimal))
+    return columns

@@ -1,0 +1,217 @@
+"""Learning a recipe from training data, with a note for each choice made."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp.errors import InputError
+from svmqp.io import cells, infer
+from svmqp.io.recipe import Dataset, Encoding, Recipe, Target
+from svmqp.io.scaling import SCALES, Scaling
+from svmqp.io.table import Column, Table, counted, listing, require_choice
+
+TASKS = ("classification", "regression", "one-class")
+MISSING_RULES = ("fill", "drop", "error")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
+
+Selector = str | int  # a column's name, or its position from 1 (from the end if negative)
+
+
+def prepare(
+    table: Table,
+    *,
+    target: Selector | None = None,
+    task: str | None = None,
+    scale: str | None = None,
+    missing: str = "fill",
+    ignore: Sequence[Selector] = (),
+    keep: Sequence[Selector] = (),
+    categorical: Sequence[Selector] = (),
+) -> Dataset:
+    """Turn training data into X and y. Messages call each option `--name`.
+
+    The target is the last column unless named; task="one-class" has none, and leaves a named one out.
+    `ignore` leaves columns out, `keep` uses id-like ones, and `categorical` reads numbers as codes.
+    """
+    require_choice("task", task, TASKS)
+    require_choice("scale", scale, SCALES)
+    require_choice("missing", missing, MISSING_RULES)
+    notes = list(table.notes)
+    ignored, kept, coded = ({_find(table, s).name for s in group} for group in (ignore, keep, categorical))
+    y_column = _target_column(table, target, task, ignored)
+    others = [column for column in table.columns if column is not y_column]
+    position = table.columns.index(y_column) if y_column and not table.apart else None
+    if task == "one-class":
+        left_out = f"; {y_column.name!r} is left out" if y_column else ""
+        notes.append(f"Task: one-class, with no target{left_out}.")
+        if y_column and not table.apart:
+            others, ignored = list(table.columns), ignored | {y_column.name}
+        y_column = None
+    elif y_column:
+        task, reason = (task, "as asked") if task else infer.infer_task(table, y_column)
+        which = " (the last column; --target names another)" if target is None and not table.apart else ""
+        hint = "" if reason == "as asked" else " (--task overrides this)"
+        notes += [f"Target: {y_column.name!r}{which}.", f"Task: {task}, {reason}{hint}."]
+
+    numeric, text = _sort_features(table, others, ignored, kept | coded, coded, notes)
+    rows = _usable_rows(table, y_column, task, numeric, text, missing, notes)
+    columns = {column.name: column for column in numeric + text}
+    if len(rows) < len(table.lines):
+        columns = {name: column.take(rows) for name, column in columns.items()}
+        y_column = y_column and y_column.take(rows)
+        table = replace(table, lines=table.lines[rows], sparse=None if columns else table.sparse[rows])
+
+    encoding = _encoding(table, others, numeric, [columns[column.name] for column in text], notes)
+    goal = _target(y_column, position, task == "classification", notes) if y_column else None
+    raw = encoding.encode(table, columns, notes)
+    scaling = Scaling.learn(raw, scale or table.scale, encoding.n_numeric, fill=not encoding.indices)
+    notes.append(scaling.describe())
+    if constant := [name for name, spread in zip(encoding.numeric, scaling.spread) if spread == 0]:
+        notes.append(f"Constant columns, which have no effect: {listing(constant)}.")
+    y = goal.encode(y_column)[0] if goal and y_column else None
+    labelled, recipe = np.full(len(rows), y is not None), Recipe(goal, encoding, scaling)
+    return Dataset(scaling.apply(raw), y, labelled, rows, table.lines, raw, recipe, tuple(notes))
+
+
+def _find(table: Table, selector: Selector) -> Column:
+    columns = [*table.columns, *([table.y] if table.y else [])]
+    if isinstance(selector, str):
+        for key in (cells.tidy, cells.loose):
+            if len(found := [column for column in columns if key(column.name) == key(selector)]) == 1:
+                return found[0]
+    number = int(selector) if str(selector).removeprefix("-").isdecimal() else 0
+    if table.sparse is not None:
+        raise InputError(
+            f"{table.source} is a LIBSVM file, whose columns cannot be picked; drop {selector!r}."
+        )
+    if not 0 < abs(number) <= len(columns):
+        raise InputError(
+            f"{table.source} has no column {selector!r}. Give a position from 1 to {len(columns)}, or one of "
+            f"{listing((repr(column.name) for column in columns), 20)}."
+        )
+    return columns[number - 1 if number > 0 else number]
+
+
+def _target_column(
+    table: Table, target: Selector | None, task: str | None, ignored: set[str]
+) -> Column | None:
+    column = None if target is None else _find(table, target)
+    if table.apart:
+        if column not in (None, table.y):
+            raise InputError(f"{table.source} keeps its target apart, as y; leave out --target.")
+        if table.y is None and task != "one-class":
+            raise InputError(f"{table.source} has no array y. Add it, or solve a one-class problem.")
+        return table.y
+    if column is None and task != "one-class":
+        column = table.columns[-1]
+    if column and column.name in ignored and task != "one-class":
+        raise InputError(
+            f"{column.name!r} is the target, so it cannot be ignored. Name another with --target."
+        )
+    return column
+
+
+def _sort_features(
+    table: Table, columns: list[Column], ignored: set[str], kept: set[str], coded: set[str], notes: list[str]
+) -> tuple[list[Column], list[Column]]:
+    """The numeric columns and the text columns; the rest is left out."""
+    numeric, text, empty, doubtful = [], [], [], []
+    if ignored:
+        notes.append(f"Left out as asked: {listing(c.name for c in columns if c.name in ignored)}.")
+    columns = [column for column in columns if column.name not in ignored]
+    for column in columns:
+        name = column.name
+        with np.errstate(invalid="ignore"):  # infinities are reported below
+            reason = None if name in kept or len(columns) == 1 or table.apart else infer.id_reason(column)
+        if column.missing.all():
+            empty.append(name)
+        elif reason:
+            notes.append(f"Left out {name!r} as an id: {reason} (--keep uses it).")
+        elif name in coded or infer.holds_categories(
+            table, column, ", or name the column in --categorical or --ignore"
+        ):
+            text.append(column)
+        else:
+            numeric.append(column)
+            if name not in kept and infer.may_be_id(column):
+                doubtful.append(name)
+    if empty:
+        notes.append(f"Left out empty columns: {listing(empty)}.")
+    if doubtful:
+        notes.append(f"Used as numbers, but may be ids: {listing(doubtful)} (--ignore leaves them out).")
+    if not (numeric or text) and (table.sparse is None or table.sparse.nnz == 0):
+        raise InputError(
+            f"{table.source} has no feature columns to learn from. Check --separator, --ignore and --keep. "
+            + " ".join(notes)
+        )
+    return numeric, text
+
+
+def _usable_rows(
+    table: Table,
+    target: Column | None,
+    task: str | None,
+    numeric: list[Column],
+    text: list[Column],
+    missing: str,
+    notes: list[str],
+) -> np.ndarray:
+    _refuse_totals(table)
+    checks = []
+    if target:
+        as_words = task == "classification" and (target.is_text.any() or target.nominal)
+        gaps = (
+            target.missing if as_words else np.isnan(table.numbers(target, ", or change --task or --target"))
+        )
+        checks.append(("no target", [(target, gaps)]))
+    if missing != "fill":
+        checks.append(
+            ("missing cells", [(c, np.isnan(c.values)) for c in numeric] + [(c, c.missing) for c in text])
+        )
+    dropped = np.zeros(len(table.lines), dtype=bool)
+    for cause, masks in checks:
+        found = np.zeros_like(dropped)
+        for column, gaps in masks:
+            if missing == "error" and gaps.any():
+                raise InputError(f"{table.cell(column, gaps)}. Fill it in, or give --missing fill or drop.")
+            found |= gaps & ~dropped
+        dropped |= found
+        if dropped.all():
+            raise InputError(f"Every row of {table.source} has {cause}. Check --target and --missing.")
+        if found.any():
+            notes.append(f"Left out {counted(found.sum(), 'row')} with {cause}: {table.where(found)}.")
+    return np.flatnonzero(~dropped)
+
+
+def _refuse_totals(table: Table) -> None:
+    """A spreadsheet's closing row of sums would pass for one huge data point."""
+    for column in table.columns[:1]:
+        if column.is_text[-1] and cells.loose(column.word(-1)).rstrip(":") in _TOTALS:
+            codes = column.levels[1]
+            if len(codes) >= 5 and (last := codes == codes[-1]).sum() == 1:
+                raise InputError(
+                    f"{table.cell(column, last)}, so the row seems to sum up the rest. Delete it."
+                )
+
+
+def _encoding(
+    table: Table, columns: list[Column], numeric: list[Column], text: list[Column], notes: list[str]
+) -> Encoding:
+    if table.sparse is not None:
+        return Encoding(indices=(0 if (table.sparse.indices == 0).any() else 1, int(table.sparse.shape[1])))
+    categories = tuple((column.name, tuple(sorted(column.levels[0]))) for column in text)
+    if text:
+        sizes = listing((f"{name} ({len(keys):,})" for name, keys in categories), 20)
+        notes.append(f"Text columns, one-hot encoded as a 0/1 feature for each value: {sizes}.")
+        notes += [note for column in text for note in infer.look_alikes(column)]
+    return Encoding(tuple(c.name for c in columns), table.named, tuple(c.name for c in numeric), categories)
+
+
+def _target(column: Column, position: int | None, classify: bool, notes: list[str]) -> Target:
+    if not classify:
+        return Target(column.name, position, numeric=True)
+    spellings, numeric = column.levels[0], bool(np.isfinite(column.values).all())
+    classes = sorted(spellings, key=float) if numeric else sorted(spellings, key=spellings.__getitem__)
+    notes += infer.look_alikes(column)
+    return Target(column.name, position, numeric, tuple(classes), tuple(spellings[key] for key in classes))

@@ -1,0 +1,123 @@
+"""Filling and scaling: the part of preprocessing that cross-validation learns again in each fold."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.errors import InputError
+
+SCALES = ("standard", "range", "none")
+_DENSE_ENOUGH = 0.25  # share of stored entries from which filling in the zeros costs little
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """x → (x - origin) / spread + low on the leading, numeric columns, with `fill` for NaN.
+
+    A spread of 0 marks a constant column, which becomes 0. An empty tuple skips its step: sparse data
+    has no origin, since a shift would fill in its zeros. `unseen` lists the 0/1 columns of categories
+    that the training rows lack; they become 0, as if the category had no column.
+    """
+
+    method: str
+    fill: tuple[float, ...] = ()
+    origin: tuple[float, ...] = ()
+    spread: tuple[float, ...] = ()
+    unseen: tuple[int, ...] = ()
+
+    @classmethod
+    def learn(cls, X: Any, method: str, numeric: int, fill: bool = True) -> Self:
+        """Learn from the rows of X, whose first `numeric` columns are numbers and the rest 0/1."""
+        if method == "none" and not fill:
+            return cls(method)
+        unseen = numeric + np.flatnonzero(np.asarray(X[:, numeric:].sum(axis=0)).ravel() == 0)
+        block = X[:, :numeric]
+        if sparse.issparse(block) and (fill or block.nnz >= _DENSE_ENOUGH * block.shape[0] * numeric):
+            block = block.toarray()
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean, deviation, low, high = (_sparse_moments if sparse.issparse(block) else _moments)(block)
+            origin, spread = (mean, deviation) if method == "standard" else (low, (high - low) / 2)
+        if not (np.isfinite(mean).all() and (method == "none" or np.isfinite(spread).all())):
+            raise InputError(
+                "Some values are too large to scale in float64. Divide their column by a constant."
+            )
+        return cls(
+            method,
+            fill=tuple(mean.tolist()) if fill else (),
+            origin=() if method == "none" or sparse.issparse(block) else tuple(origin.tolist()),
+            spread=() if method == "none" else tuple(np.where(high > low, spread, 0.0).tolist()),
+            unseen=tuple(unseen.tolist()),
+        )
+
+    def apply(self, X: Any) -> Any:
+        """X filled and scaled, in its own format. X itself is unchanged."""
+        numeric = len(self.fill or self.spread)
+        if not sparse.issparse(X):
+            X = np.array(X, dtype=float, order="C")
+            self._rescale(X[:, :numeric])
+            X[:, self.unseen] = 0
+            return X
+        if self.fill or self.origin:
+            block = X[:, :numeric].toarray()
+            self._rescale(block)
+            X = sparse.hstack([sparse.csr_matrix(block), X[:, numeric:]], format="csr")
+        else:
+            X = X.copy()
+            if self.spread:
+                X.data /= self._divisor()[X.indices]
+        X.data[np.isin(X.indices, self.unseen)] = 0
+        X.eliminate_zeros()
+        return X
+
+    def _divisor(self) -> np.ndarray:
+        return np.where(self.spread, self.spread, np.inf)
+
+    def _rescale(self, block: np.ndarray) -> None:
+        if self.fill:
+            np.copyto(block, self.fill, where=np.isnan(block))
+        if self.origin:
+            block -= self.origin
+        if self.spread:
+            block /= self._divisor()
+        if self.origin and self.method == "range":
+            block -= np.sign(self.spread)
+
+    def describe(self) -> str:
+        if self.method == "none":
+            return "Scaling: none; values are used as they are (--scale changes this)."
+        if self.spread and not self.origin:
+            unit = "standard deviation 1" if self.method == "standard" else "a range of width 2"
+            return (
+                f"Scaling: {self.method}; columns are divided to {unit}, but not shifted, so that the data "
+                "stays sparse. Distances, and so RBF kernels, are the same as with the shift."
+            )
+        result = (
+            "standardised to mean 0 and deviation 1" if self.method == "standard" else "mapped to [-1, 1]"
+        )
+        return f"Scaling: {self.method}; numeric columns are {result} (--scale changes this)."
+
+
+def _moments(block: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Mean, standard deviation, minimum and maximum of each column, once its gaps hold the mean."""
+    gaps = np.isnan(block)
+    if gaps.any():
+        mean = np.nansum(block, axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+        # Rounding can put the mean of equal values beside them, and a constant column would then vary.
+        mean = np.fmin(np.fmax(mean, np.fmin.reduce(block)), np.fmax.reduce(block))
+        block = np.where(gaps, mean, block)
+    return block.mean(axis=0), block.std(axis=0), block.min(axis=0), block.max(axis=0)
+
+
+def _sparse_moments(block: Any) -> tuple[np.ndarray, ...]:
+    rows, width = block.shape
+    mean = np.bincount(block.indices, block.data, width) / rows
+    zeros = rows - np.bincount(block.indices, minlength=width)
+    squares = np.bincount(block.indices, (block.data - mean[block.indices]) ** 2, width) + zeros * mean**2
+    return (
+        mean,
+        np.sqrt(squares / rows),
+        block.min(axis=0).toarray().ravel(),
+        block.max(axis=0).toarray().ravel(),
+    )
