@@ -3,16 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 from svmqp.errors import InputError
 from svmqp.io import cells
 from svmqp.io.layout import SAMPLE, Layout, Row, find_layout, usual_width
-from svmqp.io.table import Column, ReadOptions, Table
+from svmqp.io.table import Column, ReadOptions, Table, counted
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _PANDAS_FROM = 500_000  # characters; a smaller file is parsed in less time than pandas takes to import
+_UNIT = "\x1f"  # ASCII's unit separator, to join cells that may hold any other
 _FEW = 50  # distinct cells in the sample, up to which a column may hold labels and keeps its spelling
 
 
@@ -33,16 +34,24 @@ def read_delimited(source: str, text: str, options: ReadOptions) -> Table:
     body = lines[layout.start - 1 :]
     if separator == " ":
         body = [" ".join(line.split()) for line in body]
-    numbers: Sequence[int] = range(layout.start, len(lines) + 1)
-    gaps, blank = layout.width - 1, separator + " \t"
-    # pandas pads short rows in silence, so anything but plain full lines is checked cell by cell.
-    if not all(line.count(separator) == gaps and '"' not in line and line.strip(blank) for line in body):
-        numbers, body = [], []
-        for number, row in rows:
-            numbers.append(number)
-            body.append("\x1f".join(map(str, row[: layout.width])).replace("\n", " "))
-        separator = "\x1f"
-    return layout.table(source, _parse_with_pandas(body, separator, layout), numbers)
+    if _is_regular(body, separator, layout.width):
+        numbers = list(range(layout.start, len(lines) + 1))
+        return layout.table(source, _parse_with_pandas(body, separator, layout), numbers)
+    # pandas pads short rows in silence and loses line numbers, so it gets the rows once they are checked.
+    numbers, body = [], []
+    for number, row in rows:
+        numbers.append(number)
+        body.append(_UNIT.join(map(str, row[: layout.width])).replace("\n", " "))
+    return layout.table(source, _parse_with_pandas(body, _UNIT, layout), numbers)
+
+
+def _is_regular(body: list[str], separator: str, width: int) -> bool:
+    """Whether each line is one full row, with no separator or line break inside quotes."""
+    blank = separator + ' \t"'
+    if not all(line.count(separator) == width - 1 and line.strip(blank) for line in body):
+        return False
+    quoted = (line.split('"') for line in body if '"' in line)
+    return all(len(parts) % 2 and separator not in "".join(parts[1::2]) for parts in quoted)
 
 
 def _rows(source: str, lines: list[str], skip: int, separator: str) -> Iterator[Row]:
@@ -77,7 +86,7 @@ def _data_rows(source: str, lines: list[str], layout: Layout, separator: str) ->
             named = max((j + 1 for j, name in enumerate(layout.header) if name), default=width)
             if len(row) < named or any(str(cell).strip() for cell in row[width:]):
                 raise InputError(
-                    f"{source}, line {number} has {len(row)} cells where other rows have {width}: "
+                    f"{source}, line {number} has {counted(len(row), 'cell')} where other rows have {width}: "
                     f"{lines[number - 1][:60]!r}. Correct or delete that line, quote cells that hold "
                     f"{separator!r}, or give another --separator."
                 )
@@ -86,7 +95,7 @@ def _data_rows(source: str, lines: list[str], layout: Layout, separator: str) ->
 
 def _find_separator(lines: list[str], skip: int) -> str:
     """The separator that splits most rows alike and lays bare the most numbers."""
-    best, best_score = ",", (-1.0, 0.0)
+    best, best_score, best_words = ",", (-1, 0.0), ""
     head = [line for line in islice(lines, skip, skip + SAMPLE) if line.strip()]
     # The comma comes late, and loses ties, because it is also a decimal mark.
     for separator in "\t;|, ":
@@ -99,13 +108,13 @@ def _find_separator(lines: list[str], skip: int) -> str:
         alike = [row for _, row in rows if len(row) == width]
         if width < 2 or (2 * len(alike) < len(rows) and (separator == " " or best_score[0] >= 0)):
             continue
-        tail = [cell.strip() for row in alike[-10:] for cell in row]
-        words = [cell for cell in tail if not cells.is_number(cell)]
-        if separator == " " and best_score[0] >= 0 and any(best in word for word in words):
-            continue
-        score = ((len(tail) - len(words)) / len(alike[-10:]), len(alike) / len(rows))
+        words = [[cell for cell in row if not cells.is_number(cell.strip())] for row in alike[-10:]]
+        all_words = "".join(map("".join, words))
+        if best_score[1] >= 0.5 and (separator not in best_words or (separator == " " and best in all_words)):
+            continue  # this one would only cut into the numbers or the text of the better one
+        score = (width - min(map(len, words)), len(alike) / len(rows))
         if score > best_score:
-            best, best_score = separator, score
+            best, best_score, best_words = separator, score, all_words
     return best
 
 
@@ -115,7 +124,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _parse_with_pandas(body: list[str], separator: str, layout: Layout) -> list[Column]:
-    """Parse lines that are known to be unquoted and no wider than the layout."""
+    """Parse lines that are known to be one row each, no wider than the layout."""
     import pandas as pd
 
     sample = zip(*(line.split(separator) for line in body[:SAMPLE]))
@@ -123,11 +132,12 @@ def _parse_with_pandas(body: list[str], separator: str, layout: Layout) -> list[
         io.BytesIO("\n".join(body).encode()),
         sep=separator,
         names=range(layout.width),
-        dtype={j: "category" for j, column in enumerate(sample) if len(set(column)) <= _FEW},
+        dtype={j: object for j, column in enumerate(sample) if len(set(column)) <= _FEW},
         decimal=layout.decimal or ".",
         na_values=cells.MISSING,
         keep_default_na=False,
-        quoting=csv.QUOTE_NONE,
+        quoting=csv.QUOTE_NONE if separator == _UNIT else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
     )

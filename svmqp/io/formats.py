@@ -8,6 +8,7 @@ import csv
 import io
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def read_xlsx(source: str, path: Path, options: ReadOptions) -> Table:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             titles = [sheet.title for sheet in sheets]
             filled = ((s.title, _sheet_rows(s, options.skip)) for s in _wanted(sheets, options.sheet))
-            title, rows = next(((title, rows) for title, rows in filled if rows), ("", []))
+            title, rows = _first_table(filled)
     except Exception as error:
         raise InputError(f"{source} is not a readable workbook ({error}). Save it again as .xlsx.") from None
     if not rows and options.sheet is not None:
@@ -46,6 +47,17 @@ def read_xlsx(source: str, path: Path, options: ReadOptions) -> Table:
         note = f"Read sheet {title!r} of {listing(titles)} (--sheet picks another)."
         return replace(table, notes=(note, *table.notes))
     return table
+
+
+def _first_table(sheets: Iterable[tuple[str, list[Row]]]) -> tuple[str, list[Row]]:
+    """Pass over cover sheets, which hold lines of text, unless there is nothing else."""
+    cover: tuple[str, list[Row]] = ("", [])
+    for title, rows in sheets:
+        if 2 * sum(len(row) > 1 for _, row in rows) > len(rows):
+            return title, rows
+        if not cover[1]:
+            cover = (title, rows)
+    return cover
 
 
 def _wanted(sheets: list[Any], name: str | None) -> list[Any]:

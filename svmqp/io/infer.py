@@ -28,7 +28,7 @@ def infer_task(table: Table, target: Column) -> tuple[str, str]:
         return "classification", "the target is text"
     values, counts = np.unique(target.values[~np.isnan(target.values)], return_counts=True)
     if len(values) <= 2:
-        return "classification", f"the target has only {'two values' if len(values) == 2 else 'one value'}"
+        return "classification", "the target has only two values"
     if (values != np.round(values)).any():
         return "regression", "the target has fractional values"
     few = len(values) <= _FEW_VALUES and counts.max() > 1

@@ -43,7 +43,10 @@ class Layout:
         # A separator at the end of each line must not become the target.
         while len(columns) > 1 and columns[-1].missing.all() and not any(self.header[len(columns) - 1 :]):
             columns = columns[:-1]
-        return Table(source, tuple(columns), np.array(lines), unit, named=bool(self.header), notes=self.notes)
+        notes = self.notes
+        if len(columns) < self.width:
+            notes += (f"Left out the empty cells after column {len(columns)}.",)
+        return Table(source, tuple(columns), np.array(lines), unit, named=bool(self.header), notes=notes)
 
     def table_of_rows(self, source: str, rows: Sequence[Row], unit: str = "line") -> Table:
         grid = zip(*(fit(row, self.width) for _, row in rows))

@@ -212,6 +212,11 @@ def _target(column: Column, position: int | None, classify: bool, notes: list[st
     if not classify:
         return Target(column.name, position, numeric=True)
     spellings, numeric = column.levels[0], bool(np.isfinite(column.values).all())
+    if len(spellings) == 1:
+        raise InputError(
+            f"The target {column.name!r} is {column.word(0)!r} in every row, which is one class. "
+            "Name another column with --target, or solve a one-class problem."
+        )
     classes = sorted(spellings, key=float) if numeric else sorted(spellings, key=spellings.__getitem__)
     notes += infer.look_alikes(column)
     return Target(column.name, position, numeric, tuple(classes), tuple(spellings[key] for key in classes))
