@@ -1,1 +1,41 @@
-"""Kernel SVM duals that you can read, edit and prove."""
+"""Kernel SVM duals that you can read, edit and prove.
+
+Each name loads on first use, so importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": "SvmqpError InputError InfeasibleError NotSeparableError PrecisionError NotCertifiedWarning",
+    "kernels": "Kernel Linear Polynomial RBF Laplacian Sigmoid Precomputed Custom RKHSFunction check_kernel",
+    "gram": "project_psd",
+    "qp": "QP",
+    "kkt": "Certificate",
+    "solvers": "Backend Proposal Progress",
+    "model": "Model",
+    "solution": "Solution",
+    "duals": "Dual c_svc hard_margin nu_svc epsilon_svr nu_svr quantile_svr one_class svdd",
+    "classes": "multiclass MulticlassModel",
+    "paths": "path",
+    "comparison": "compare",
+    "auditing": "audit",
+    "saving": "save load",
+    "estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD SVCCV",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+
+__all__ = list(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'svmqp' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,138 @@
+"""Turns what users pass into clean arrays and numbers, or says what is wrong with it."""
+
+import math
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from .errors import InputError
+
+Matrix: TypeAlias = Any
+"""Points, one a row: a C-ordered float64 array, or a CSR array with sorted indices."""
+
+EPS = float(np.finfo(float).eps)
+
+
+def _floats(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("it is complex")
+        array = np.asarray(array, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must be a rectangular array of real numbers ({error}); encode text and fill gaps first."
+        ) from None
+    if np.ma.isMaskedArray(values):
+        return np.where(np.ma.getmaskarray(values), np.nan, array)
+    return array if array.flags.writeable else array.copy()  # numba would compile again for read-only arrays
+
+
+def _require_finite(values: np.ndarray, name: str, position: Any) -> None:
+    finite = np.isfinite(values)
+    if not finite.all():
+        bad = np.flatnonzero(~finite)
+        kind = "NaN" if np.isnan(values.flat[bad[0]]) else "infinity"
+        more = f" and {len(bad) - 1} more non-finite values" if len(bad) > 1 else ""
+        raise InputError(f"{name} has {kind} at {position(bad[0])}{more}; fill it in or drop the row.")
+
+
+def as_matrix(X: Any, name: str = "X") -> Matrix:
+    """X as a `Matrix` of finite numbers. It may share memory with X, and never changes it."""
+    sparse = not isinstance(X, np.ndarray) and sp.issparse(X)
+    if not sparse:
+        X = _floats(X, name)
+    if X.ndim != 2:
+        raise InputError(
+            f"{name} must be 2-D, one row a point, but has shape {X.shape}; reshape it with "
+            f"{name}.reshape(-1, 1) for one feature or {name}.reshape(1, -1) for one point."
+        )
+    if X.shape[1] == 0:
+        raise InputError(f"{name} has no columns; give it at least one feature.")
+    if not sparse:
+        _require_finite(X, name, lambda at: "row {}, column {}".format(*divmod(at, X.shape[1])))
+        return X
+    X = sp.csr_array(X, copy=True)
+    X.data = _floats(X.data, name)
+    X.sum_duplicates()
+    _require_finite(
+        X.data, name, lambda at: f"row {np.searchsorted(X.indptr, at, 'right') - 1}, column {X.indices[at]}"
+    )
+    return X
+
+
+def as_column(values: Any, n: int, name: str) -> np.ndarray:
+    """An array of any type with one entry for each of n rows."""
+    column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.shape != (n,):
+        raise InputError(f"{name} has shape {column.shape}, but needs {n} entries, one for each row of the data.")
+    return column
+
+
+def as_vector(values: Any, n: int, name: str) -> np.ndarray:
+    """A fresh float64 vector of n finite numbers."""
+    vector = as_column(_floats(values, name), n, name).copy()
+    _require_finite(vector, name, "row {}".format)
+    return vector
+
+
+def as_weights(weights: Any, n: int) -> np.ndarray:
+    """Sample weights: ones by default, never negative, and not all zero."""
+    if weights is None:
+        return np.ones(n)
+    vector = as_vector(np.full(n, weights) if isinstance(weights, Real) else weights, n, "sample_weight")
+    if vector.min() < 0:
+        row = vector.argmin()
+        raise InputError(f"sample_weight is negative at row {row} ({vector[row]:g}); use 0 to leave a row out.")
+    if not vector.any():
+        raise InputError("All sample weights are zero; give at least one row a positive weight.")
+    return vector
+
+
+def as_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted distinct labels, and each row's place among them."""
+    labels = as_column(y, n, "y")
+    if labels.dtype.kind == "f":
+        _require_finite(labels, "y", "row {}".format)
+    elif labels.dtype.kind == "O":
+        for row, label in enumerate(labels):
+            same = label == label  # NaN and pandas' NA do not equal themselves
+            if label is None or not (same is True or same is np.True_):
+                raise InputError(f"y has a missing label ({label!r}) at row {row}; fill it in or drop the row.")
+    try:
+        classes = np.unique(labels)
+    except TypeError:
+        raise InputError("y mixes labels that cannot be sorted, such as text and numbers; use one type.") from None
+    return classes, classes.searchsorted(labels)
+
+
+def as_number(
+    value: Any, name: str, above: float = -math.inf, at_least: float = -math.inf, at_most: float | None = None
+) -> float:
+    """A real number in a range; it is finite unless `at_most` is infinity."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, (float, int, Real)) and value > above and value >= at_least:
+        if value < math.inf if at_most is None else value <= at_most:
+            return float(value)
+    limits = [f"above {above:g}"] * (above > -math.inf) + [f"at least {at_least:g}"] * (at_least > -math.inf)
+    limits += ["finite"] if at_most is None else [f"at most {at_most:g}"] * (at_most < math.inf)
+    raise InputError(f"{name} must be a number that is {' and '.join(limits)}, but got {name}={value!r}.")
+
+
+def require_symmetric(K: np.ndarray, rounding: float = 1e-6) -> np.ndarray:
+    """K with its rounding evened out. The allowance admits a Gram matrix computed in float32."""
+    difference = K - K.T
+    i, j = np.unravel_index(difference.argmax(), K.shape)
+    if difference[i, j] > rounding * max(K.max(), -K.min()):
+        raise InputError(
+            f"The Gram matrix is not symmetric: K[{i}, {j}] = {K[i, j]:.9g} but K[{j}, {i}] = {K[j, i]:.9g}. "
+            "A kernel needs k(x, z) = k(z, x); use (K + K.T) / 2 if that is what you mean."
+        )
+    difference *= -0.5
+    difference += K
+    return difference

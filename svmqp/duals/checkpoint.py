@@ -1,0 +1,51 @@
+"""Saves α during a long solve, so that a rerun resumes from it."""
+
+import hashlib
+import zipfile
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import replacing
+from ..formulation import Formulation
+
+SHORTEST_INTERVAL = 1.0
+"""Seconds between two writes, at least. They also never take more than a fiftieth of the time."""
+
+
+class Checkpoint:
+    """An .npz file with `alpha`, and a `fingerprint` of the data, the kernel and the parameters."""
+
+    def __init__(self, path: str | PathLike[str], form: Formulation) -> None:
+        self.path, self.signs = Path(path), form.signs
+        qp, digest = form.qp, hashlib.sha256(form.qp.gram.fingerprint())
+        for part in qp.owner, qp.linear, qp.lower, qp.upper, qp.totals, qp.ridge, qp.coupling:
+            digest.update(b"" if part is None else part.tobytes())
+        self.fingerprint = digest.hexdigest()
+        self._due = 0.0
+
+    def read(self) -> np.ndarray | None:
+        """The saved β, or None if there is no file yet."""
+        if not self.path.exists():
+            return None
+        try:
+            with self.path.open("rb") as file, np.load(file) as saved:
+                fingerprint, alpha = str(saved["fingerprint"]), saved["alpha"]
+        except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
+            raise InputError(f"{self.path} is not an svmqp checkpoint; name another file.") from None
+        if fingerprint != self.fingerprint:
+            raise InputError(f"The checkpoint {self.path} is from other data or parameters; delete it, or name another file.")
+        return self.signs * alpha
+
+    def write(self, beta: np.ndarray) -> None:
+        with replacing(self.path) as file:
+            np.savez(file, alpha=self.signs * beta, fingerprint=self.fingerprint)
+
+    def write_if_due(self, current: Callable[[], np.ndarray]) -> None:
+        if (began := monotonic()) >= self._due:
+            self.write(current())
+            self._due = monotonic() + max(SHORTEST_INTERVAL, 50 * (monotonic() - began))

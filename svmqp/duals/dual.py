@@ -1,0 +1,208 @@
+"""The dual that users hold: read it, edit it, solve it, certify it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..checks import as_number, as_vector
+from ..errors import InputError
+from ..formulation import Formulation
+from ..gram import Gram
+from ..kernels import Kernel
+from ..kkt import Certificate, certify
+from ..solution import Solution
+from ..solvers import Choice, Progress, Run, choose, solve_qp
+from . import bounds
+from .checkpoint import Checkpoint
+from .forms import FORMS
+from .verdict import judge
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dual:
+    """An SVM dual. It never changes; each edit returns a new one that shares `alpha` and the Gram matrix."""
+
+    formulation: Formulation
+    added: dict[str, Any] = field(default_factory=dict)
+    """The cvxpy constraints from `subject_to`, by name."""
+    penalties: tuple[Any, ...] = ()
+    """The cvxpy terms from `penalized`."""
+    _shared: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def gram(self) -> Gram:
+        """The Gram matrix of the training points; `gram.matrix` is the array."""
+        return self.formulation.training.gram
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.gram.kernel
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.added or self.penalties)
+
+    @property
+    def alpha(self) -> Any:
+        """The cvxpy variable: an entry for each point or, for a regression, α followed by α*."""
+        if "alpha" not in self._shared:
+            import cvxpy as cp
+
+            self._shared["alpha"] = cp.Variable(self.formulation.n_alpha, name="alpha")
+        return self._shared["alpha"]
+
+    @property
+    def problem(self) -> Any:
+        """The dual as a `cvxpy.Problem`, built on first use."""
+        return self._declaration.problem
+
+    @property
+    def constraints(self) -> dict[str, Any]:
+        """The problem's constraints by name: the equalities (b* is "balance"'s), "lower", "upper", and yours."""
+        return dict(self._declaration.constraints)
+
+    @cached_property
+    def _declaration(self) -> Any:
+        from ..declare import declare
+
+        form = self.formulation
+        return declare(form.qp, form.signs, self.alpha, form.equalities).edited(self.added, self.penalties)
+
+    @cached_property
+    def primal(self) -> Any:
+        """The matching primal as a `cvxpy.Problem`. Its optimum is minus that of `problem`."""
+        from ..declare import declare_primal
+
+        if self.is_edited:
+            raise InputError("An edited dual has no declared primal; the certificate gives its value and the gap.")
+        return declare_primal(self.formulation.qp, self.formulation.signs, self.formulation.offsets)
+
+    def choose(self, tol: float = 1e-8) -> Choice:
+        """The solver that "auto" takes at this tolerance, and why."""
+        return self._edits().choice() if self.is_edited else choose(self.formulation.qp, tol)
+
+    def solve(
+        self,
+        solver: Any = "auto",
+        tol: float = 1e-8,
+        *,
+        start: Any = None,
+        time_limit: float | None = None,
+        max_iter: int | None = None,
+        callback: Callable[[Progress], object] | None = None,
+        checkpoint: str | PathLike[str] | None = None,
+        polish: bool = True,
+        working_set: bool | None = None,
+        options: dict[str, Any] | None = None,
+        **more_options: Any,
+    ) -> Solution:
+        """The certified optimum. `solver` is "auto", "smo", a cvxpy solver's name, or a `Backend`.
+
+        `start` is an α or a `Solution` to begin from. `time_limit` (seconds) and `max_iter` may stop it
+        early, with a warning. `callback` gets a `Progress` each round. `checkpoint` is a file to save α
+        to and resume from. `polish=False` returns the backend's own answer, certified or not.
+        `working_set=False` shows a backend the whole problem at any size. Other keywords, and `options`,
+        go to the backend.
+        """
+        form, tol = self.formulation, as_number(tol, "tol", above=0)
+        if isinstance(solver, str) and solver.lower() == "auto":
+            solver = self.choose(tol).solver
+        options = (options or {}) | more_options
+        beta = None if start is None else self._beta(start, "start")
+        saved = None if checkpoint is None else Checkpoint(checkpoint, form)
+        if saved is not None and (resumed := saved.read()) is not None:
+            beta = resumed
+        run = Run(time_limit, max_iter, callback, saved and saved.write_if_due)
+        if self.is_edited:
+            if saved is not None:
+                raise InputError("An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint.")
+            return Solution(self, self._edits().solve(solver, tol, run, polish, options))
+        outcome = solve_qp(form.qp, solver, tol, run, beta, polish, working_set, options)
+        if polish or outcome.solver == "smo":
+            judge(form, outcome.kkt, run)
+        if saved is not None:
+            saved.write(outcome.kkt.beta)
+        return Solution(self, outcome)
+
+    def certify(self, alpha: Any, tol: float = 1e-8) -> Certificate:
+        """The certificate for anyone's α, feasible or not.
+
+        A general solver leaves α a little off its bounds. That is forgiven only as far as `tol` cannot see it.
+        """
+        tol, form = as_number(tol, "tol", above=0), self.formulation
+        beta = self._beta(alpha, "alpha")
+        if form.bounds_on_f is not None and np.size(getattr(alpha, "value", alpha)) == form.n_alpha:
+            beta = bounds.with_best_multipliers(form, beta)
+        return self._edits().certify(beta, tol) if self.is_edited else certify(form.qp, beta, tol, foreign=True)
+
+    def _beta(self, alpha: Any, name: str) -> Array:
+        """The standard form's variables for an α or a solution. Unknown multipliers are zero."""
+        form = self.formulation
+        if isinstance(alpha, Solution):
+            alpha = alpha.formulation.signs * alpha.kkt.beta if alpha.dual is self else alpha.alpha
+        if (alpha := getattr(alpha, "value", alpha)) is None:
+            raise InputError(f"{name} has no value; solve dual.problem first, and check its status.")
+        count = form.qp.size if np.size(alpha) == form.qp.size else form.n_alpha
+        return form.signs * np.concatenate([as_vector(alpha, count, name), np.zeros(form.qp.size - count)])
+
+    def with_parameters(self, **changes: float) -> "Dual":
+        """The same dual at another C, ν or ε, sharing the Gram matrix."""
+        form = self.formulation
+        if unknown := changes.keys() - form.parameters.keys():
+            raise InputError(f"{form.title} has no parameter {', '.join(unknown)}; it has {', '.join(form.parameters)}.")
+        if changes.get("intercept", None) not in (None, form.parameters.get("intercept")):
+            raise InputError("The intercept decides how the features are centred; build a new dual to change it.")
+        changed = FORMS[form.name](form.training, **form.parameters | changes)
+        return replace(self, formulation=changed if form.bounds_on_f is None else form.bounds_on_f.on(changed))
+
+    def subject_to(self, *constraints: Any, **named: Any) -> "Dual":
+        """A new dual with more DCP constraints on `alpha`. Unnamed ones are called "added_0", "added_1", ..."""
+        from .edits import with_constraints
+
+        reserved = (*self.formulation.equalities, "lower", "upper")
+        return replace(self, added=with_constraints(self.added, constraints, named, reserved, self.alpha))
+
+    def penalized(self, term: Any) -> "Dual":
+        """A new dual with a convex scalar term in `alpha` added to the minimised objective."""
+        from .edits import as_penalty
+
+        return replace(self, penalties=(*self.penalties, as_penalty(term, self.alpha)))
+
+    def constrain(self, Z: Any, weights: Any, lower: Any = None, upper: Any = None) -> "Dual":
+        """A new dual whose f obeys lower ≤ Σⱼ weightsⱼ f(Zⱼ) ≤ upper, for each row of weights."""
+        return replace(self, formulation=bounds.constrain(self.formulation, Z, weights, lower, upper))
+
+    def fair(self, sensitive: Any, bound: float, Z: Any = None) -> "Dual":
+        """Bound the covariance of f with a sensitive attribute, over the training points or Z."""
+        return self.constrain(*bounds.covariance(self.formulation.training, sensitive, bound, Z))
+
+    def monotone(self, feature: int, Z: Any, increasing: bool = True, step: float | None = None) -> "Dual":
+        """Make f rise (or fall) from each point of Z to that point with `step` added to one feature."""
+        return self.constrain(*bounds.monotone(self.formulation.training, feature, Z, increasing, step))
+
+    def known_values(self, Z: Any, values: Any, within: float = 0.0) -> "Dual":
+        """Make f take the given values at the points Z, give or take `within`."""
+        return self.constrain(*bounds.known_values(Z, values, within))
+
+    def _edits(self) -> Any:
+        """Built anew each time, since the edits may hold cvxpy parameters whose values change."""
+        from .edited import EditedDual
+
+        return EditedDual(self.formulation, self.alpha, self.added, self.penalties)
+
+    def __repr__(self) -> str:
+        form = self.formulation
+        numbers = [
+            f"{name}={value:g}"
+            for name, value in form.parameters.items()
+            if isinstance(value, float) and value < math.inf
+        ]
+        notes = ["no intercept"] * (not form.equalities) + ["edited"] * self.is_edited
+        return ", ".join([f"{form.title} dual on {form.training.n:,} points", str(self.kernel), *numbers, *notes])

@@ -1,0 +1,145 @@
+"""Each formulation fills in the standard form. Scalings are LIBSVM's, with Σ weights in place of n."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..checks import as_number
+from ..errors import InfeasibleError, InputError
+from ..formulation import Formulation, Training
+from ..qp import QP
+
+Array = np.ndarray
+
+
+def _qp(data: Training, signs: Array, cap: Array, linear: Array, totals: list[float], **rest: Any) -> QP:
+    """0 ≤ α ≤ cap with β = signs ∘ α. Two totals are those of the positive and the negative variables."""
+    positive = signs > 0
+    group = (~positive).astype(np.int64) if len(totals) == 2 else np.zeros(len(signs), np.int64)
+    owner = data.rows if len(signs) == data.n else np.concatenate([data.rows, data.rows])
+    lower, upper = np.where(positive, 0.0, -cap), np.where(positive, cap, 0.0)
+    return QP(data.gram, owner, linear, lower, upper, group, np.array(totals, dtype=float), **rest)
+
+
+def _form(name: str, title: str, task: str, parameters: dict, data: Training, qp: QP, signs: Array, **rest: Any) -> Formulation:
+    if not len(qp.totals):
+        rest |= {"equalities": (), "offsets": {}, "intercept": ()}
+    return Formulation(name, title, task, parameters, data, qp, signs, qp.size, **rest)
+
+
+def c_svc(data: Training, C: float = 1.0, loss: str = "hinge", intercept: bool = True) -> Formulation:
+    """The squared hinge C Σξ² moves the cap on α to the diagonal, as 1 / 2C."""
+    C = as_number(C, "C", above=0, at_most=math.inf)
+    if loss not in ("hinge", "squared_hinge"):
+        raise InputError(f"loss must be 'hinge' or 'squared_hinge', but got {loss!r}.")
+    soft, squared = C < math.inf, loss == "squared_hinge" and C < math.inf
+    cap = C * data.weights if soft and not squared else np.where(data.weights > 0, np.inf, 0.0)
+    ridge = 0.5 / np.where(data.weights > 0, C * data.weights, np.inf) if squared else None
+    qp = _qp(data, data.y, cap, -data.y, [0.0] if intercept else [], ridge=ridge)
+    title = "Squared-hinge SVC" if squared else "C-SVC" if soft else "Hard-margin SVC"
+    parameters = {"C": C, "loss": loss, "intercept": intercept}
+    return _form("c_svc" if soft else "hard_margin", title, "classification", parameters, data, qp, data.y)
+
+
+def largest_nu(data: Training) -> float:
+    """Each class supplies half of Σα = νn, so the smaller one limits ν."""
+    return float(2 * min(data.weights[data.y > 0].sum(), data.weights[data.y < 0].sum()) / data.weights.sum())
+
+
+def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
+    nu, limit = as_number(nu, "nu", above=0), largest_nu(data)
+    if nu > limit * (1 + 1e-14):
+        shown = math.floor(limit * (1 + 1e-14) * 10 ** (digits := 3 - math.floor(math.log10(limit)))) / 10**digits
+        raise InfeasibleError(
+            f"nu={nu:g} is infeasible for these classes; the usable range is within (0, {shown:g}], "
+            "up to twice the smaller class's share. Lower nu, or use class_weight='balanced'."
+        )
+    half = min(nu, limit) * data.weights.sum() / 2
+    qp = _qp(data, data.y, data.weights, np.zeros(data.n), [half, -half], unit=np.array([[0, -0.5, 0.5]]))
+    reading = {"equalities": ("positive", "negative"), "offsets": {"b": (1.0, 1.0), "rho": (-1.0, 1.0)}}
+    return _form("nu_svc", "ν-SVC", "classification", {"nu": nu}, data, qp, data.y, intercept=(0.5, 0.5), normalised=True, **reading)
+
+
+def _twins(data: Training, above: float, below: float, epsilon: float, totals: list[float]) -> tuple[QP, Array]:
+    """α for targets above the tube, then α* for those below it; the unit is the targets' spread."""
+    signs, share = np.repeat([1.0, -1.0], data.n), data.weights / data.weights.sum()
+    mean = (share * data.y).sum()
+    spread = float((share * (data.y - mean) ** 2).sum()) ** 0.5
+    unit = spread if spread > 1e-13 * abs(mean) else abs(mean) or 1.0
+    cap = np.concatenate([above * data.weights, below * data.weights])
+    linear = np.concatenate([epsilon - data.y, -epsilon - data.y])
+    return _qp(data, signs, cap, linear, totals, unit=np.array([[unit]])), signs
+
+
+def epsilon_svr(data: Training, C: float = 1.0, epsilon: float = 0.1, intercept: bool = True) -> Formulation:
+    C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", at_least=0)
+    parameters = {"C": C, "epsilon": epsilon, "intercept": intercept}
+    return _form("epsilon_svr", "ε-SVR", "regression", parameters, data, *_twins(data, C, C, epsilon, [0.0] * intercept))
+
+
+def quantile_svr(
+    data: Training, C: float = 1.0, quantile: float = 0.5, epsilon: float = 0.0, intercept: bool = True
+) -> Formulation:
+    C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", at_least=0)
+    if not 0 < (tau := as_number(quantile, "quantile")) < 1:
+        raise InputError(f"quantile must lie strictly between 0 and 1, but got quantile={quantile!r}.")
+    parameters = {"C": C, "quantile": tau, "epsilon": epsilon, "intercept": intercept}
+    qp, signs = _twins(data, C * tau, C * (1 - tau), epsilon, [0.0] * intercept)
+    return _form("quantile_svr", "Quantile SVR", "regression", parameters, data, qp, signs)
+
+
+def nu_svr(data: Training, C: float = 1.0, nu: float = 0.5) -> Formulation:
+    C, nu = as_number(C, "C", above=0), as_number(nu, "nu", above=0, at_most=1)
+    half = C * nu * data.weights.sum() / 2
+    qp, signs = _twins(data, C, C, 0.0, [half, -half])
+    reading = {"equalities": ("above", "below"), "offsets": {"b": (1.0, 1.0), "epsilon": (1.0, -1.0)}}
+    return _form("nu_svr", "ν-SVR", "regression", {"C": C, "nu": nu}, data, qp, signs, intercept=(0.5, 0.5), **reading)
+
+
+def one_class(data: Training, nu: float = 0.5) -> Formulation:
+    nu, signs = as_number(nu, "nu", above=0, at_most=1), np.ones(data.n)
+    qp = _qp(data, signs, data.weights, np.zeros(data.n), [nu * data.weights.sum()], unit=np.array([[0.0, -1.0]]))
+    return _form("one_class", "One-class SVM", "novelty", {"nu": nu}, data, qp, signs, equalities=("total",), offsets={"rho": (-1.0,)})
+
+
+def svdd(data: Training, C: float = 1.0) -> Formulation:
+    C, signs = as_number(C, "C", above=0, at_most=math.inf), np.ones(data.n)
+    if C * data.weights.sum() < 1 - 1e-14:
+        raise InfeasibleError(f"C={C:g} is too small: α sums to 1 and none exceeds C; use C >= {1 / data.weights.sum():.6g}.")
+    if data.gram.projection is not None and data.gram.projection.negative_share > 1e-5:
+        raise InputError(
+            f"SVDD needs each point's distance from the centre, which {data.gram.kernel} does not define, "
+            "since it is not PSD on these points. Use one_class, or a PSD kernel."
+        )
+    diagonal = data.gram.diagonal[data.rows]
+    cap = np.where(data.weights > 0, C, 0.0) * data.weights
+    qp = _qp(data, signs, cap, -diagonal / 2, [1.0], unit=_ball_unit(data))
+    return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
+
+
+def _ball_unit(data: Training) -> Array:
+    """The range of an SVDD's f: half the variance in feature space, from a sample of the points.
+
+    With a constant diagonal k, f falls only to −ρ = m − k/2, which is far less for a narrow kernel.
+    """
+    live = data.rows[data.weights > 0]
+    sample = live[:: len(live) // 64 + 1]
+    K, diagonal = data.gram.block(sample, sample), data.gram.diagonal[live]
+    variance = float(K.diagonal().mean() - K.mean())
+    spread = variance / 2 if variance > 1e-14 * diagonal.max() else float(diagonal.max()) or 1.0
+    narrow = np.ptp(diagonal) == 0 and K.min() >= 0 and diagonal[0] > 0
+    return np.array([[spread, 0.0], [diagonal[0] / 2, -1.0]] if narrow else [[spread]])
+
+
+FORMS: dict[str, Callable[..., Formulation]] = {
+    "c_svc": c_svc,
+    "hard_margin": c_svc,
+    "nu_svc": nu_svc,
+    "epsilon_svr": epsilon_svr,
+    "quantile_svr": quantile_svr,
+    "nu_svr": nu_svr,
+    "one_class": one_class,
+    "svdd": svdd,
+}

@@ -1,0 +1,83 @@
+"""From users' X, y and weights to a `Training` set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..checks import Matrix, as_labels, as_matrix, as_number, as_vector, as_weights
+from ..errors import InputError
+from ..formulation import Training
+from ..gram import Gram, make_gram
+from ..kernels import Linear, as_kernel
+
+Array = np.ndarray
+
+_COPIED_BYTES = 1 << 25  # a larger array is shared with the caller, to keep memory down
+
+
+def as_data(X: Any) -> Matrix:
+    """X, checked, with at least one row."""
+    points = as_matrix(X)
+    if not points.shape[0]:
+        raise InputError("X has no rows; there is nothing to train on.")
+    return points.copy() if isinstance(points, np.ndarray) and points.nbytes < _COPIED_BYTES else points
+
+
+def gram_of(X: Matrix, kernel: Any, weights: Array, centre: bool) -> Gram:
+    """The Gram of the rows; those without weight have no say in a projection or in the centring."""
+    live = None if weights.all() else weights.nonzero()[0]
+    return make_gram(Linear() if kernel is None else as_kernel(kernel), X, live, centre)
+
+
+def weighted_labels(y: Any, n: int, sample_weight: Any, class_weight: Any) -> tuple[Array, Array, Array]:
+    """The classes that have weight, each row's place among them (−1 if none), and each row's weight."""
+    weights = as_weights(sample_weight, n)
+    classes, codes = as_labels(y, n)
+    if class_weight is not None:
+        weights = weights * class_factors(class_weight, classes, np.bincount(codes, weights))[codes]
+    present = np.bincount(codes, weights) > 0
+    if np.count_nonzero(present) < 2:
+        found = f"only one class ({classes[present].tolist()[0]!r})" if present.any() else "no class"
+        where = "" if present.all() else " with a positive weight"
+        raise InputError(f"y has {found}{where}; a classifier needs two. For unlabelled data use one_class.")
+    if not present.all():
+        classes, codes = classes[present], np.where(present, np.cumsum(present) - 1, -1)[codes]
+    return classes, codes, weights
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """Each class's multiplier of C. "balanced" gives every class the same total weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise InputError(f"class_weight must be 'balanced' or a dict from label to weight, but got {class_weight!r}.")
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):  # a fold may lack a class
+        raise InputError(f"class_weight names {unknown}, but the labels in y are {labels}; use those as its keys.")
+    return np.array([as_number(class_weight.get(label, 1), f"class_weight[{label!r}]", at_least=0) for label in labels])
+
+
+def labelled(X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, centre: bool = True) -> Training:
+    """Two classes; the larger label is +1."""
+    X = as_data(X)
+    classes, codes, weights = weighted_labels(y, X.shape[0], sample_weight, class_weight)
+    if len(classes) > 2:
+        raise InputError(
+            f"y has {len(classes)} classes, and one dual separates two; use svmqp.multiclass or the SVC "
+            "estimator, or epsilon_svr if y is a quantity."
+        )
+    signs = np.where(codes == 1, 1.0, -1.0)
+    return Training(gram_of(X, kernel, weights, centre), np.arange(len(signs)), weights, signs, classes)
+
+
+def unlabelled(X: Any, kernel: Any, sample_weight: Any, centre: bool = True, targets: Any = ()) -> Training:
+    """Points alone, or with regression `targets`."""
+    X = as_data(X)
+    n = X.shape[0]
+    weights = as_weights(sample_weight, n)
+    y = None if isinstance(targets, tuple) and not targets else as_vector(targets, n, "y")
+    return Training(gram_of(X, kernel, weights, centre), np.arange(n), weights, y)

@@ -1,0 +1,105 @@
+"""What a failed certificate means in the user's terms."""
+
+import math
+import warnings
+
+import numpy as np
+
+from ..errors import InfeasibleError, NotCertifiedWarning, NotSeparableError, PrecisionError, SvmqpError
+from ..formulation import Formulation
+from ..kkt import MEANINGLESS, Certificate
+from ..solvers import Run, solve_qp
+from . import forms
+
+
+def judge(form: Formulation, kkt: Certificate, run: Run) -> None:
+    """Return if the result is certified, warn if the user's limit stopped it, and otherwise raise."""
+    if form.bounds_on_f is not None and kkt.floor > kkt.tol:
+        _refuse_contradiction(form, kkt)
+    if kkt.ok:
+        return
+    limit = run.limit_reached
+    unfinished = kkt.violation > 4 * kkt.floor or kkt.floor <= MEANINGLESS
+    if limit and unfinished:
+        warnings.warn(
+            f"Stopped at {limit}={getattr(run, limit):g} with KKT violation {kkt.violation:.2g}, so the result is "
+            "feasible but not certified. Raise the limit, or resume with start=.",
+            NotCertifiedWarning,
+            stacklevel=4,
+        )
+    elif kkt.floor <= MEANINGLESS:
+        raise PrecisionError(
+            f"The KKT violation stalled at {kkt.violation:.2g}, above tol={kkt.tol:g}. Scale the features, "
+            "lower C or loosen tol; if the kernel was declared PSD, test that with check_kernel."
+        )
+    else:
+        raise _meaningless(form, kkt)
+
+
+def _meaningless(form: Formulation, kkt: Certificate) -> SvmqpError:
+    kernel = form.qp.gram.kernel
+    if form.name == "hard_margin":
+        return not_separable(form, np.abs(kkt.beta[: form.n_alpha]))
+    if form.name == "nu_svc":
+        return _nu_too_small(form)
+    if form.name == "one_class":
+        return InfeasibleError(
+            f"With nu={form.parameters['nu']:g} and {kernel}, the points surround the origin of feature space, "
+            "so w = 0 and there is no boundary. Use an RBF kernel, a larger nu, or svdd."
+        )
+    return PrecisionError(
+        f"Rounding errors in the decision values reach {kkt.floor:.2g} of their scale, so float64 can prove nothing: "
+        f"α reaches {np.abs(kkt.beta).max():.2g}, kernel values {form.qp.diagonal.max():.2g} and the linear term "
+        f"{np.abs(form.qp.linear).max():.2g}. Lower C, or scale and centre the data."
+    )
+
+
+def _named(weights: np.ndarray) -> tuple[np.ndarray, str]:
+    """The entries that carry a ray, and a short list of the heaviest."""
+    points = np.flatnonzero(weights > 1e-6 * weights.max())
+    heaviest = np.sort(points[np.argsort(-weights[points], kind="stable")[:10]])
+    more = f" and {len(points) - len(heaviest)} more" if len(points) > len(heaviest) else ""
+    return points, ", ".join(map(str, heaviest)) + more
+
+
+def not_separable(form: Formulation, alpha: np.ndarray) -> NotSeparableError:
+    """The error for a hard margin whose α has run off along a ray."""
+    points, named = _named(alpha)
+    ray = np.zeros(len(alpha))
+    ray[points] = alpha[points] / alpha[points].sum()
+    return NotSeparableError(
+        f"The classes are not separable with {form.qp.gram.kernel}: in feature space, their convex hulls meet "
+        f"(to float64 precision) among points {named}. Use a finite C, as in c_svc(X, y, kernel, C=1).",
+        points,
+        ray,
+    )
+
+
+def _nu_too_small(form: Formulation) -> InfeasibleError:
+    """A C-SVC is the ν-SVC with ν = Σα / Cn and margin 1 / C, so a large C finds the least usable ν."""
+    data, most = form.training, forms.largest_nu(form.training)
+    C = 1e7 / ((form.qp.diagonal.mean() or 1.0) * data.weights.sum() ** 0.5)
+    beta = solve_qp(forms.c_svc(data, C).qp, "smo", 1e-4, Run(time_limit=30)).kkt.beta
+    least = float(np.abs(beta).sum() / (C * data.weights.sum()))
+    cause = f"nu={form.parameters['nu']:g} is too small for classes that overlap this much: the margin is zero"
+    if least >= most * (1 - 1e-4) or not math.isfinite(least):
+        return InfeasibleError(f"{cause}, as it is for every nu up to the largest, {most:.4g}. Use another kernel.")
+    return InfeasibleError(f"{cause}. The usable range is about ({least:.4g}, {most:.4g}].")
+
+
+def _refuse_contradiction(form: Formulation, kkt: Certificate) -> None:
+    """Constraints that no f meets show as multipliers that run off, and raise the rounding floor."""
+    size = np.abs(kkt.beta)
+    own, added = slice(form.n_alpha), slice(form.n_alpha, None)
+    hard = form.name == "hard_margin"
+    if hard and not kkt.ok and size[added].max() > 1e-6 * size[own].max():
+        against = ", or the hard margin,"
+    elif size[added].max() > 1e6 * size[own].max():
+        against = ""
+    else:
+        return
+    _, named = _named(form.bounds_on_f.per_constraint(size[added]))
+    raise InfeasibleError(
+        f"The constraints on f contradict each other{against} with {form.qp.gram.kernel}: no function meets "
+        f"number {named} together. Widen their bounds, or drop one."
+    )

@@ -1,0 +1,50 @@
+"""Picks the representation of a Gram matrix from the kernel's structure."""
+
+import numpy as np
+
+from ..checks import Matrix
+from ..kernels import Kernel, Precomputed
+from ..kernels.rkhs import is_linear
+from .base import Gram
+from .dense import DenseGram
+from .factor import FactorGram
+from .lazy import LazyGram
+
+_SMALL_MAP = 100  # features, up to which a polynomial kernel is worth factoring
+_FAR = 10  # standard deviations from the origin, past which a feature is centred
+
+
+def make_gram(kernel: Kernel, X: Matrix, live: np.ndarray | None = None, centre: bool = False) -> Gram:
+    """The Gram of checked points X, of which `live` (default: all) will be trained on.
+
+    `centre` says that the problem does not depend on the origin, as when coefficients sum to zero.
+    """
+    if isinstance(kernel, Precomputed) or not kernel.psd:
+        return DenseGram(kernel, X, live)
+    origin = far_origin(X if live is None else X[live]) if centre and kernel.linear_part else None
+    count = kernel.feature_count(X.shape[1])
+    if count is not None and (is_linear(kernel) or count <= min(_SMALL_MAP, X.shape[0] // 2)):
+        return FactorGram(kernel, X, origin)
+    return LazyGram(kernel, X, origin)
+
+
+def far_origin(X: Matrix) -> np.ndarray | None:
+    """The means of features whose offset would cost x·z its digits, and zero for the others.
+
+    Ordinary data get None, and so keep the textbook's Gram matrix.
+    """
+    if not isinstance(X, np.ndarray) and X.shape[1] * X.shape[0] > 4 * X.nnz:
+        columns, counts = np.unique(X.indices, return_counts=True)
+        full = columns[2 * counts > X.shape[0]]
+        means = far_origin(X[:, full]) if len(full) else None
+        if means is None:
+            return None
+        origin = np.zeros(X.shape[1])
+        origin[full] = means
+        return origin
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = X.sum(axis=0) / X.shape[0]
+        square = (np.einsum("ij,ij->j", X, X) if isinstance(X, np.ndarray) else (X * X).sum(axis=0)) / X.shape[0]
+        variance = np.maximum(square - mean**2, 0)
+        far = mean**2 > _FAR**2 * np.maximum(variance, variance.mean())
+    return np.where(far, mean, 0.0) if far.any() else None

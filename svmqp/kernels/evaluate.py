@@ -1,0 +1,193 @@
+"""Blocks and products of a kernel, in bounded memory and on all cores."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..checks import Matrix
+from ..machine.simd import BYTES
+from ..machine.threads import share, thread_count
+from . import tiles
+from .points import Points, in_layout
+from .program import Program, trace
+
+_PIECE_BYTES = 1 << 25  # of packed columns, or of a block that numpy computes
+_BLOCK_BYTES = 1 << 20
+_SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
+_TASK_WORK = 4e9  # multiplications between two chances for Ctrl-C
+_OVERHEAD = 12  # what an entry costs besides its dot product, in multiplications
+
+
+class Formula:
+    """A function of a `Pair`, with its compiled program if it has one."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+        self.program: Program | None = trace(function)
+
+
+class Pair:
+    """What a formula reads: matrices with an entry for each row x of X and each row z of Z."""
+
+    def __init__(self, X: Matrix, Z: Matrix) -> None:
+        self.X, self.Z = X, Z
+
+    @cached_property
+    def dot(self) -> np.ndarray:
+        """x·z"""
+        return matrix(_DOT, self.X, self.Z)
+
+    @cached_property
+    def sqdist(self) -> np.ndarray:
+        """‖x − z‖₂²"""
+        return matrix(_SQDIST, self.X, self.Z)
+
+    @cached_property
+    def l1(self) -> np.ndarray:
+        """‖x − z‖₁"""
+        return matrix(_L1, self.X, self.Z)
+
+
+_DOT, _SQDIST, _L1 = Formula(lambda p: p.dot), Formula(lambda p: p.sqdist), Formula(lambda p: p.l1)
+
+
+def padded(count: int, dtype: Any) -> int:
+    """`count`, rounded up to whole vectors."""
+    lanes = BYTES // (4 if dtype is np.float32 else 8)
+    return -(-count // lanes) * lanes
+
+
+def empty_block(height: int, width: int, dtype: Any) -> np.ndarray:
+    """An unset matrix whose rows are whole vectors and start on cache lines."""
+    width = padded(width, dtype)
+    memory = np.empty(height * width + 16, dtype)
+    start = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
+    return memory[start : start + height * width].reshape(height, width)
+
+
+class Columns:
+    """k(·, zⱼ) for chosen rows zⱼ of Z, to be evaluated at points of the same layout and precision.
+
+    An entry never depends on which other rows are evaluated with it, nor on the number of threads.
+    """
+
+    def __init__(self, formula: Formula, Z: Points, chosen: np.ndarray | None = None) -> None:
+        self.formula, self.Z = formula, Z
+        self.chosen = np.arange(Z.n) if chosen is None else chosen
+        per_column = 8 * Z.width + (Z.d // 2 if Z.sparse else 0) * 32 // BYTES
+        self._piece = padded(int(_PIECE_BYTES // (per_column + 8)) + 1, np.float32)
+        self._packed: Any = None
+
+    def dot(self, X: Points, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Σⱼ coefⱼ k(x, zⱼ), in float64, for the given rows of X."""
+        rows = np.arange(X.n) if rows is None else rows
+        sums = np.zeros(len(rows))
+        if self.formula.program is None:
+            for part, block in self._numpy_blocks(X, rows):
+                sums[part] = block @ coef
+        elif len(coef):
+            weights = np.zeros(padded(len(coef), X.dtype), X.dtype)
+            weights[: len(coef)] = coef
+            for start, packed in self._pieces():
+                self._sweep(X, rows, packed, weights[start:], sums, np.empty((0, 0), X.dtype))
+        return sums
+
+    def block(self, X: Points, rows: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
+        """The matrix k(x, zⱼ) for the given rows of X; a view of `out`, an `empty_block`, if given."""
+        rows = np.arange(X.n) if rows is None else rows
+        K = empty_block(len(rows), len(self.chosen), X.dtype) if out is None else out
+        if self.formula.program is None:
+            for part, block in self._numpy_blocks(X, rows):
+                K[part, : len(self.chosen)] = block
+        elif len(self.chosen) <= self._piece:
+            self._sweep(X, rows, next(self._pieces())[1], np.empty(0, X.dtype), np.empty(0), K)
+        else:
+            for start in range(0, len(self.chosen), self._piece):
+                piece = Columns(self.formula, self.Z, self.chosen[start : start + self._piece])
+                K[:, start : start + len(piece.chosen)] = piece.block(X, rows)
+        return K[:, : len(self.chosen)]
+
+    def _numpy_blocks(self, X: Points, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        if len(self.chosen):
+            Z, height = self.Z.X[self.chosen], _PIECE_BYTES // (8 * len(self.chosen)) + 1
+            for top in range(0, len(rows), height):
+                part = slice(top, top + height)
+                yield part, self.formula.function(Pair(X.X[rows[part]], Z))
+
+    def _pieces(self) -> Iterator[tuple[int, Any]]:
+        if len(self.chosen) <= self._piece:
+            self._packed = self._packed or self._pack(self.chosen)
+            yield 0, self._packed
+        else:
+            for start in range(0, len(self.chosen), self._piece):
+                yield start, self._pack(self.chosen[start : start + self._piece])
+
+    def _pack(self, chosen: np.ndarray) -> Any:
+        Z = self.Z
+        count = padded(len(chosen), Z.dtype) // padded(1, Z.dtype)
+        slots = np.zeros((count, Z.d if Z.sparse else 0), np.int32)
+        return Z.flat, chosen, *tiles.pack(Z.flat, Z.d, chosen, slots), slots
+
+    def _sweep(
+        self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
+    ) -> None:
+        program, flat = tuple(self.formula.program or ()), X.flat
+        work = len(rows) * len(packed[3]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
+        if work < _SHARED_WORK:
+            tiles.sweep(flat, X.d, rows, packed, program, coef, sums, K)
+            return
+        # Several tasks a thread, so that a thread that starts late or is held up delays nobody.
+        count = max(min(8, int(2 * work // _SHARED_WORK)) * thread_count() // 2, int(work // _TASK_WORK), 1)
+        height = -(-len(rows) // (count * tiles.TILE)) * tiles.TILE
+
+        def task(top: int) -> None:
+            part = slice(top, top + height)
+            tiles.sweep(flat, X.d, rows[part], packed, program, coef, sums[part], K[part])
+
+        share(task, range(0, len(rows), height))
+
+
+def chunks(X: Matrix, like: Points) -> Iterator[Points]:
+    """The rows of X in the layout of `like`; if they need converting, a bounded number at a time."""
+    if like.sparse != isinstance(X, np.ndarray):
+        yield Points(X)
+        return
+    height = _PIECE_BYTES // (8 * X.shape[1]) + 1
+    for top in range(0, max(X.shape[0], 1), height):
+        yield Points(in_layout(X[top : top + height], like.sparse))
+
+
+def combinations(columns: Columns, X: Matrix, coef: Any) -> np.ndarray:
+    """Σⱼ coef[r, j] k(x, zⱼ) for each row x of X and row r of the CSR array `coef`.
+
+    Each kernel value is computed once, in a block small enough to stay in the cache.
+    """
+    Z, count = columns.Z, len(columns.chosen)
+    width = padded(max(1, min(256, _BLOCK_BYTES // (8 * count + 8))), np.float64)
+    data, indices, indptr = coef.data, coef.indices.astype(np.int64), coef.indptr.astype(np.int64)
+
+    def task(job: tuple[Points, int]) -> np.ndarray:
+        points, top = job
+        rows = np.arange(top, min(top + width, points.n))
+        K, sums = empty_block(count, len(rows), np.float64), empty_block(coef.shape[0], len(rows), np.float64)
+        if len(rows) < 8 or columns.formula.program is None:  # too few to fill a panel
+            K[:, : len(rows)], K[:, len(rows) :] = columns.block(points, rows).T, 0
+        else:
+            Columns(columns.formula, points, rows).block(Z, columns.chosen, K)
+        tiles.combine(data, indices, indptr, K, sums)
+        return sums[:, : len(rows)].T
+
+    results = [np.zeros((0, coef.shape[0]))]
+    for points in chunks(X, Z):
+        jobs = [(points, top) for top in range(0, points.n, width)]
+        results += share(task, jobs) if columns.formula.program else map(task, jobs)
+    return np.concatenate(results)
+
+
+def matrix(formula: Formula, X: Matrix, Z: Matrix) -> np.ndarray:
+    """The formula for every row of X with every row of Z."""
+    if formula.program is not None and isinstance(X, np.ndarray) != isinstance(Z, np.ndarray):
+        X, Z = in_layout(X, sparse=True), in_layout(Z, sparse=True)
+    return Columns(formula, Points(Z)).block(Points(X))

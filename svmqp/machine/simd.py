@@ -1,0 +1,271 @@
+"""A vector type for numba, so that inner loops are vectorised by construction.
+
+A vector is `BYTES` of floats: several hardware registers, so that each operation on it is a group
+of independent instructions. `+ - * /` act lane by lane, and `a * b + c` becomes one fused
+operation. `load`, `spread` and `store` index an array's memory flatly and check no bounds.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from .jit import leaf
+
+# Four running sums and one operand must fit the register file: 32 x 64 bytes with AVX-512,
+# 16 x 32 with AVX2, 32 x 16 with NEON.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+BYTES = 256 if "+avx512f" in _FEATURES else 64
+
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    """The numba type of `BYTES` of float32 or float64."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.count = 8 * BYTES // dtype.bitwidth
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+
+
+def _splat(builder: Any, value: Any, count: int) -> Any:
+    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, count), None), value, _INT(0))
+    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_INT, count), None))
+
+
+def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    """The values as vectors; a scalar fills all lanes."""
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+    return [
+        value if kind == vector else _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
+        for kind, value in zip(kinds, values)
+    ]
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _unary(builder: Any, name: str, value: Any) -> Any:
+    return _call(builder, f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}", value.type, value)
+
+
+def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return _where_less(builder, a, b, a, b)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return _where_less(builder, b, a, a, b)
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    class Template(AbstractTemplate):
+        def generic(self, kinds: Any, keywords: Any) -> Any:
+            return next((kind(*kinds) for kind in kinds if isinstance(kind, Vector)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        a, b = _operands(context, builder, signature.args, values)
+        return getattr(builder, instruction)(a, b, flags=("contract",))
+
+    infer_global(function)(Template)
+    for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(function, *kinds)(emit)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, "i" + _name), _instruction)
+
+
+def _lanewise(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *_operands(context, builder, signature.args, values))
+
+    return result(*kinds), lower
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
+
+
+@intrinsic
+def lanes(typing: Any, array: Any) -> Any:
+    """How many of the array's elements make a vector."""
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, Vector(array.dtype).count)
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at a flat index."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.bitcast(_address(context, builder, array, *values), pointer), align=4)
+
+    return Vector(array.dtype)(array, types.intp), lower
+
+
+@intrinsic
+def spread(typing: Any, array: Any, index: Any) -> Any:
+    """One element, in every lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _splat(builder, builder.load(_address(context, builder, array, *values)), signature.return_type.count)
+
+    return Vector(array.dtype)(array, types.intp), lower
+
+
+@intrinsic
+def filled(typing: Any, array: Any, value: Any) -> Any:
+    """A value in every lane, with the array's precision."""
+    vector = Vector(array.dtype)
+    return vector(array, array.dtype), lambda _, builder, __, values: _splat(builder, values[1], vector.count)
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector from a flat index on."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, values[0], values[1])
+        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=4)
+
+    return types.void(array, types.intp, Vector(array.dtype)), lower
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _lanewise(_smaller, a, a, b)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _lanewise(_larger, a, a, b)
+
+
+@intrinsic
+def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest."""
+    return _lanewise(_where_less, a, a, b, then, otherwise)
+
+
+@intrinsic
+def absolute(typing: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, value: _unary(builder, "fabs", value), a, a)
+
+
+@intrinsic
+def sqrt(typing: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, value: _unary(builder, "sqrt", value), a, a)
+
+
+def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, value: Any) -> Any:
+        while (half := value.type.count // 2) > 0:
+            indices = (ir.Constant(ir.VectorType(_INT, half), list(range(at, at + half))) for at in (0, half))
+            value = combine(builder, *(builder.shuffle_vector(value, value, part) for part in indices))
+        return builder.extract_element(value, _INT(0))
+
+    return emit
+
+
+@intrinsic
+def total(typing: Any, a: Any) -> Any:
+    """The sum of the lanes."""
+    return _lanewise(_fold(lambda builder, left, right: builder.fadd(left, right)), a.dtype, a)
+
+
+@intrinsic
+def largest(typing: Any, a: Any) -> Any:
+    """The largest lane."""
+    return _lanewise(_fold(_larger), a.dtype, a)
+
+
+@intrinsic
+def locate(typing: Any, a: Any, value: Any, starts: Any) -> Any:
+    """The first lane of `a` that equals `value`, plus the same lane of `starts`."""
+
+    def emit(builder: Any, vector: Any, wanted: Any, offsets: Any) -> Any:
+        mask = builder.zext(
+            builder.bitcast(builder.fcmp_ordered("==", vector, wanted), ir.IntType(a.count)), ir.IntType(64)
+        )
+        lane = builder.urem(builder.cttz(mask, ir.IntType(1)(0)), mask.type(a.count))
+        return builder.add(lane, builder.fptosi(builder.extract_element(offsets, lane), lane.type))
+
+    return _lanewise(emit, types.int64, a, value, starts)
+
+
+def _exp2_series(degree: int) -> list[float]:
+    """Coefficients of 2^r on [-1/2, 1/2], highest first: Taylor's, economised, exact at r = 0."""
+    taylor = np.polynomial.Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])
+    tail = taylor.convert(domain=[-0.5, 0.5], kind=np.polynomial.Chebyshev)
+    tail.coef[:degree] = 0
+    return [*(taylor - tail.convert(kind=np.polynomial.Polynomial)).coef[degree - 1 :: -1].tolist(), 1.0]
+
+
+@intrinsic
+def exp2(typing: Any, a: Any) -> Any:
+    """2^a, to about an ulp in float64 and 2e-7 in float32. It underflows to 0 and overflows to infinity."""
+    mantissa, bias, degree = (23, 127, 5) if a.dtype.bitwidth == 32 else (52, 1023, 11)
+
+    def emit(builder: Any, x: Any) -> Any:
+        def constant(value: float) -> Any:
+            return _splat(builder, x.type.element(value), a.count)
+
+        x = _smaller(builder, constant(bias + 1.0), _larger(builder, constant(-float(bias)), x))
+        # Adding 1.5 * 2^mantissa rounds x to an integer, and leaves its biased exponent in the low bits.
+        magic = constant(1.5 * 2.0**mantissa + bias)
+        rounded = builder.fadd(x, magic)
+        r = builder.fsub(x, builder.fsub(rounded, magic))
+        series, *rest = map(constant, _exp2_series(degree))
+        for coefficient in rest:
+            series = builder.fadd(builder.fmul(series, r, flags=("contract",)), coefficient, flags=("contract",))
+        integers = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.count)
+        power = builder.shl(builder.bitcast(rounded, integers), ir.Constant(integers, [mantissa] * a.count))
+        return builder.fmul(series, builder.bitcast(power, x.type))
+
+    return _lanewise(emit, a, a)
+
+
+@leaf
+def aligned(size: int, like: np.ndarray) -> np.ndarray:
+    """An unset flat array that starts on a cache line; a vector that straddles two costs double."""
+    memory = np.empty(size + 16, like.dtype)
+    start = (-np.int64(memory.ctypes.data) % 64) // memory.itemsize
+    return memory[start : start + size]
+
+
+@partial(leaf, fastmath={"reassoc", "contract"})
+def dot(a: np.ndarray, i: int, b: np.ndarray, j: int, count: int) -> float:
+    """a[i : i + count] @ b[j : j + count] for flat arrays. Unsigned indices let the loop vectorise."""
+    value = 0.0
+    for k in range(count):
+        value += a[np.uintp(i + k)] * b[np.uintp(j + k)]
+    return value
+
+
+@partial(leaf, fastmath={"contract"})
+def add_scaled(a: np.ndarray, i: int, scale: float, b: np.ndarray, j: int, count: int) -> None:
+    """a[i : i + count] += scale * b[j : j + count] for flat arrays."""
+    for k in range(count):
+        a[np.uintp(i + k)] += scale * b[np.uintp(j + k)]

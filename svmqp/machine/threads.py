@@ -1,0 +1,78 @@
+"""A thread pool that is safe under users' own threads and forks, and changes no global setting."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+@cache
+def _cores() -> int:
+    """The usable cores, capped by OMP_NUM_THREADS, which joblib and Dask set in their workers."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(cap))) if cap.isdigit() else cores
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(1, _cores() - 1), thread_name_prefix="svmqp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def thread_count() -> int:
+    """How many threads `share` would use here; one inside a task, whose siblings hold the others."""
+    return 1 if getattr(_local, "stop", None) else _cores()
+
+
+def raise_if_abandoned() -> None:
+    """End a long task whose sibling failed or was interrupted. Only the main thread sees Ctrl-C."""
+    if (stop := getattr(_local, "stop", None)) and stop.is_set():
+        raise _Abandoned
+
+
+class _Abandoned(BaseException):
+    pass
+
+
+def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """`[function(task) for task in tasks]`, with each thread, the caller's too, taking the next task."""
+    helpers = min(thread_count(), len(tasks)) - 1
+    if helpers < 1:
+        return [function(task) for task in tasks]
+    results: dict[int, Result] = {}
+    queue, stop = enumerate(tasks), threading.Event()
+
+    def work() -> None:
+        _local.stop = stop
+        try:
+            for index, task in queue:
+                raise_if_abandoned()
+                results[index] = function(task)
+        except _Abandoned:
+            pass
+        except BaseException:
+            stop.set()
+            raise
+        finally:
+            _local.stop = None
+
+    futures = [_pool().submit(work) for _ in range(helpers)]
+    try:
+        work()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    finally:
+        stop.set()
+    return [results[index] for index in range(len(tasks))]

@@ -1,0 +1,77 @@
+"""A trained decision function. It holds its support vectors, and nothing else of the training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .kernels import Kernel, Precomputed, RKHSFunction
+from .kernels.points import Points, shifted
+from .kernels.rkhs import as_points
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """f(x) = ⟨w, φ(x)⟩ + b, with w in the kernel's RKHS; an SVDD adds `self_weight` k(x, x).
+
+    `task` is "classification", "regression" or "novelty". If `origin` is set, f is evaluated on
+    x − origin, which keeps the digits of far-off features, and `offset` is b in those coordinates.
+    """
+
+    w: RKHSFunction
+    offset: float
+    task: str
+    classes: Array | None = None
+    origin: Array | None = None
+    self_weight: float = 0.0
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.w.kernel
+
+    @property
+    def n_features(self) -> int:
+        return int(self.w.points.shape[1])
+
+    @cached_property
+    def centred(self) -> RKHSFunction:
+        """w as a function of x − origin."""
+        if self.origin is None:
+            return self.w
+        return RKHSFunction(self.kernel, shifted(self.w.points, self.origin), self.w.coef)
+
+    @property
+    def intercept(self) -> float:
+        """b, in the features as they were given."""
+        if self.origin is None:
+            return self.offset
+        pull = self.centred.coef @ self.centred.points - self.self_weight * self.origin
+        return float(self.offset - (self.kernel.linear_part or 0.0) * pull @ self.origin)
+
+    def decision_function(self, X: Any) -> Array:
+        """f(x) for each row."""
+        X = shifted(as_points(X, self.kernel, self.n_features), self.origin)
+        values = self.centred.evaluate(X) + self.offset
+        if self.self_weight and isinstance(self.kernel, Precomputed):
+            raise InputError(
+                "An SVDD needs k(x, x) for new points, which a precomputed kernel with a varying diagonal does "
+                "not give; use model.w(X) + model.intercept - k(x, x) / 2, or pass the kernel as a function."
+            )
+        return values + self.self_weight * self.kernel.diagonal_of(Points(X)) if self.self_weight else values
+
+    def predict(self, X: Any) -> Array:
+        """The label (the larger one where f > 0), the regression value, or +1 inside and −1 outside."""
+        return self.interpret(self.decision_function(X))
+
+    def interpret(self, values: Array) -> Array:
+        """The predictions that go with decision values."""
+        if self.classes is not None:
+            return self.classes[(values > 0).astype(np.intp)]
+        return values if self.task == "regression" else np.where(values >= 0, 1, -1)
+
+    def __repr__(self) -> str:
+        return f"Model({self.task}, {self.kernel}, {len(self.w.coef):,} terms, b = {self.intercept:.6g})"

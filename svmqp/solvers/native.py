@@ -1,0 +1,61 @@
+"""The native inner solvers: SMO that turns to Newton steps where it would crawl, and those steps alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..qp import QP
+from .newton import newton
+from .run import Run
+from .smo import smo
+
+Array = np.ndarray
+
+PATIENCE = 1.0
+
+
+class Polish:
+    """Active-set descent on a block that holds every free variable."""
+
+    name = "polish"
+    size, largest, holds_all_free = 512, 6000, True
+
+    def step(self, block: QP, tol: float, run: Run) -> Array:
+        step = np.zeros(block.size)
+        newton(block, block.padded_hessian(), step, tol, run)
+        return step
+
+
+class Smo:
+    """SMO, for as long as it has cost less than Newton steps would."""
+
+    name = "smo"
+    size, largest, holds_all_free = 512, 4096, False
+
+    def step(self, block: QP, tol: float, run: Run) -> Array:
+        n, groups = block.size, len(block.totals)
+        gradient, lower, upper, group = block.linear.copy(), block.lower, block.upper, block.group
+        loose = block.coupling is None and bool((group == groups).any())
+        if loose:  # an unbounded slack with no cost makes the loose variables one more group
+            gradient, group = np.append(gradient, 0.0), np.append(group, groups)
+            lower, upper = np.append(lower, -np.inf), np.append(upper, np.inf)
+        H, step = block.padded_hessian(spare=loose), np.zeros(len(lower))
+        seconds_each = 6e-8 + 6e-11 * H.itemsize * n
+        spent, budget, done = 0, 4 * n + 100, False
+        while not done and budget > 0 and not run.limit_reached:
+            budget = run.allowed(min(budget, 0.1 / seconds_each))
+            iterations, done = smo(H, gradient, step, lower, upper, group, groups + loose, tol, budget)
+            spent, run.iterations = spent + iterations, run.iterations + iterations
+            if not done:
+                budget = min(spent, int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent)
+        step = step[:n]
+        if not done or block.coupling is not None:
+            exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)
+            newton(exact, H if exact is block else exact.padded_hessian(), step, tol, run)
+        return step
+
+
+def _newton_seconds(gradient: Array, step: Array, lower: Array, upper: Array) -> float:
+    """A guess at the active-set method's time: one factorisation, and an update for each change of set."""
+    free = np.count_nonzero((step > lower) & (step < upper))
+    return 1e-4 + free**3 * 1e-11 + (8 + free / 8) * free**2 * 4e-10 + len(step) ** 2 * 5e-10

@@ -1,0 +1,135 @@
+"""Takes any solver to a certificate: propose, then polish, or rescue if the proposal is no use."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..kkt import Certificate, certify
+from ..qp import QP
+from .descent import prove, search
+from .driver import Driver
+from .external import External, settle
+from .feasible import feasible
+from .native import Polish, Smo
+from .presolve import Presolved, presolve
+from .run import Progress, Run
+
+Array = np.ndarray
+
+ONE_SHOT = 500
+"""Variables up to which a backend is faster on the whole problem than on blocks."""
+
+_HANDOVER = 1e-2  # the violation at which a backend's blocks give way to the polish
+_USABLE = 0.05  # the duality gap or violation up to which a proposal is polished rather than rescued
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """What the chosen solver did by itself, and what finished the job.
+
+    `kkt` certifies its own answer, and is None if it gave none. `finished_by` is the solver's name,
+    "polish", or "rescue" if the native solver had to take over. `blocks` is 0 for a one-shot solve.
+    """
+
+    status: str
+    iterations: int
+    seconds: float
+    kkt: Certificate | None
+    finished_by: str
+    blocks: int = 0
+
+    @property
+    def rescued(self) -> bool:
+        return self.finished_by == "rescue"
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The final certificate, which holds β, and how it came about."""
+
+    solver: str
+    kkt: Certificate
+    attempt: Attempt
+    history: list[Progress]
+
+
+def solve_qp(
+    qp: QP,
+    solver: Any,
+    tol: float,
+    run: Run,
+    start: Array | None = None,
+    polish: bool = True,
+    working_set: bool | None = None,
+    options: dict[str, Any] | None = None,
+    curvature: Array | None = None,
+    aim: float | None = None,
+) -> Outcome:
+    """Solve with "smo", a cvxpy solver's name or a `Backend`. The caller judges the certificate.
+
+    For "smo", `curvature` is the known Hessian times a feasible `start`, and `aim` is a violation to
+    search for that is tighter than the one to prove.
+    """
+    problem = presolve(qp)
+    beta = _start(problem, start)
+    if isinstance(solver, str) and solver.lower() == "smo":
+        if options:
+            raise InputError(f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for.")
+        beta = search(problem, beta, Smo(), min(tol, aim or tol), run, None if curvature is None else curvature[problem.first])
+        kkt = prove(problem, beta, Smo(), tol, run)
+        status = "optimal" if kkt.ok else run.limit_reached or "stalled"
+        return Outcome("smo", kkt, Attempt(status, run.iterations, run.seconds, kkt, "smo"), run.history)
+    backend = External(as_backend(solver, options))
+    if working_set is None:
+        working_set = problem.qp.size > ONE_SHOT
+    return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, run, polish, working_set), run.history)
+
+
+def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
+    """A cvxpy backend for a name; an object is its own backend."""
+    if isinstance(solver, str):
+        from .cvxpy_backend import CvxpyBackend
+
+        return CvxpyBackend(solver, options)
+    if options:
+        raise InputError(f"Options such as {', '.join(options)} go to named solvers; set them on your backend object.")
+    return solver
+
+
+def _start(problem: Presolved, start: Array | None) -> Array:
+    return feasible(problem.qp, None if start is None else problem.fold(start))
+
+
+def _solve_with(
+    backend: External, problem: Presolved, beta: Array, tol: float, run: Run, polish: bool, working_set: bool
+) -> tuple[Certificate, Attempt]:
+    qp, began = problem.qp, run.seconds
+    raw: Array | None
+    if working_set:
+        raw, gradient = beta.copy(), qp.curvature(beta) + qp.linear
+        driver = Driver(backend, max(tol, _HANDOVER) if polish else tol, run, float(beta @ (gradient + qp.linear)) / 2)
+        driver.descend(qp, raw, gradient, problem.unfold)
+    else:
+        raw = backend.propose(qp, tol * (qp.unit[0, 0] or 1e-2), run)
+    seconds, blocks = run.seconds - began, len(run.history)
+    own = None if raw is None else certify(problem.original, problem.unfold(raw), tol, foreign=not working_set)
+    attempt = Attempt(backend.status, backend.iterations, seconds, own, backend.name, blocks)
+    if own is not None:
+        run.report(backend.name, own.objective, own.violation, qp.size)
+    if not polish:
+        return own or certify(problem.original, problem.unfold(beta), tol), attempt
+    if raw is not None and own is not None:
+        settled = raw if working_set else settle(qp, raw)
+        start, found = (certify(qp, point, tol) for point in (beta, settled))
+        if found.objective <= start.objective:
+            beta = settled
+            if min(found.gap, found.violation, own.gap) <= _USABLE:
+                kkt = prove(problem, search(problem, beta, Polish(), tol, run), Polish(), tol, run)
+                if kkt.ok or run.limit_reached:
+                    unchanged = own.ok and np.array_equal(kkt.beta, own.beta)
+                    return kkt, attempt if unchanged else replace(attempt, finished_by="polish")
+    finished_by = backend.name if run.limit_reached else "rescue"
+    kkt = prove(problem, search(problem, beta, Smo(), tol, run), Smo(), tol, run)
+    return kkt, replace(attempt, finished_by=finished_by)

@@ -1,0 +1,99 @@
+"""Sequential minimal optimisation on a dense block, with second-order pair selection.
+
+The rule is that of Fan, Chen and Lin (2005). Each iteration makes two vector passes with no branch:
+`rise` and `fall` are 0 where a variable may move that way, and infinite where it may not.
+"""
+
+import numpy as np
+
+from ..machine.jit import jit, leaf
+from ..machine.simd import aligned, filled, lanes, largest, load, locate, maximum, spread, store, where_less
+
+Array = np.ndarray
+
+
+@leaf
+def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) -> tuple[int, float]:
+    """Add t (Hᵢ − Hⱼ) to g, and find the variable that can rise with the smallest gradient."""
+    n = len(g)
+    step, best, starts, start = filled(g, t), filled(g, -np.inf), filled(g, 0), filled(g, 0)
+    for k in range(0, n, lanes(g)):
+        gradient = load(g, k) + step * (load(H, i * n + k) - load(H, j * n + k))
+        store(g, k, gradient)
+        score = load(rise, at + k) - gradient
+        starts = where_less(best, score, start, starts)
+        best = maximum(best, score)
+        start += lanes(g)
+    top = largest(best)
+    return locate(best, top, starts), -top
+
+
+@leaf
+def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float) -> tuple[int, float]:
+    """The variable whose fall, paired with i's rise, gains most; and the largest violation with i."""
+    n = len(g)
+    bottom, own, zero = spread(g, i), spread(diagonal, i), filled(g, 0)
+    best = starts = start = widest = zero
+    for k in range(0, n, lanes(g)):
+        slope = maximum(load(g, k) - bottom + load(fall, at + k), zero)
+        gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), flat)
+        starts = where_less(best, gain, start, starts)
+        best, widest = maximum(best, gain), maximum(widest, slope)
+        start += lanes(g)
+    return locate(best, largest(best), starts), largest(widest)
+
+
+@jit
+def smo(
+    H: Array,
+    gradient: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    group: Array,
+    groups: int,
+    tol: float,
+    budget: int,
+) -> tuple[int, bool]:
+    """Improve β and its gradient in place, taking the groups in turn. Variables of other groups stay put.
+
+    H's rows are padded to whole vectors. Returns the iterations, and whether every violation is within tol.
+    """
+    n, width = len(beta), H.shape[1]
+    flat_H = H.ravel()
+    g, diagonal = aligned(width, flat_H), aligned(width, flat_H)
+    rise, fall = aligned(groups * width, flat_H), aligned(groups * width, flat_H)
+    for k in range(groups * width):
+        rise[k] = fall[k] = -np.inf
+    flat = 0.0
+    for k in range(width):
+        g[k], diagonal[k] = (gradient[k], H[k, k]) if k < n else (0.0, 0.0)
+        flat = max(flat, diagonal[k])
+        if k < n and group[k] < groups:
+            _mark(k, beta, lower, upper, rise, fall, group[k] * width)
+    flat = max(flat, 1e-30) * (1e-7 if H.itemsize == 4 else 1e-15)  # less curvature than this is rounding
+    h = i = j = iterations = settled = 0
+    t = 0.0
+    while settled < groups and iterations < budget:
+        h = h + 1 if h + 1 < groups else 0
+        i, bottom = _move(flat_H, g, i, j, t, rise, h * width)
+        j, violation = _partner(flat_H, g, diagonal, i, fall, h * width, flat)
+        if not (bottom < np.inf and violation > tol and fall[h * width + j] == 0 and g[j] > g[i]):
+            settled, t, i, j = settled + 1, 0.0, 0, 0
+            continue
+        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
+        t = min((g[j] - g[i]) / max(diagonal[i] + diagonal[j] - 2.0 * H[i, j], flat), room_i, room_j)
+        beta[i] = upper[i] if t == room_i else min(beta[i] + t, upper[i])
+        beta[j] = lower[j] if t == room_j else max(beta[j] - t, lower[j])
+        _mark(i, beta, lower, upper, rise, fall, h * width)
+        _mark(j, beta, lower, upper, rise, fall, h * width)
+        settled, iterations = 0, iterations + 1
+    for k in range(n):
+        gradient[k] = g[k] + t * (H[i, k] - H[j, k])
+    return iterations, settled >= groups
+
+
+@leaf
+def _mark(k: int, beta: Array, lower: Array, upper: Array, rise: Array, fall: Array, at: int) -> None:
+    rise[at + k] = 0.0 if beta[k] < upper[k] else -np.inf
+    fall[at + k] = 0.0 if beta[k] > lower[k] else -np.inf
