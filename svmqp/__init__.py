@@ -18,12 +18,11 @@ _HOMES = {
     "model": "Model",
     "solution": "Solution",
     "duals": "Dual c_svc hard_margin nu_svc epsilon_svr nu_svr quantile_svr one_class svdd",
-    "classes": "multiclass MulticlassModel",
+    "multiclass": "one_vs_one one_vs_rest MulticlassModel",
     "paths": "path",
     "comparison": "compare",
-    "auditing": "audit",
     "saving": "save load",
-    "estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD SVCCV",
+    "estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD SVCCV audit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 

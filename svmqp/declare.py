@@ -28,7 +28,9 @@ class Declaration:
         return Declaration(cp.Problem(cp.Minimize(cost), list(constraints.values())), self.alpha, constraints)
 
 
-def declare(qp: QP, signs: Array | None = None, alpha: Any = None, names: tuple[str, ...] = ()) -> Declaration:
+def declare(
+    qp: QP, signs: Array | None = None, alpha: Any = None, names: tuple[str, ...] = ()
+) -> Declaration:
     """min ½ αᵀQα + qᵀα under the equalities and the box, where β = signs ∘ α.
 
     The equalities take `names`, and each one's `dual_value` is its multiplier. The box is "lower" and
@@ -43,20 +45,28 @@ def declare(qp: QP, signs: Array | None = None, alpha: Any = None, names: tuple[
     if np.all(linear == -1):
         cost = cost - cp.sum(alpha)
     elif linear.any():
-        cost = cost + linear @ alpha
+        cost = cost + _named(linear, "p") @ alpha
     names = names or tuple(f"equality_{h}" for h in range(len(qp.totals)))
     constraints = {
-        name: (cp.sum(alpha) if np.all(row == 1) else row @ alpha) == total
+        name: (cp.sum(alpha) if np.all(row == 1) else _named(row, "y") @ alpha) == total
         for name, row, total in zip(names, signs * qp.A, qp.totals)
         if row.any()
     }
-    lower, upper = np.where(signs > 0, qp.lower, -qp.upper) + 0.0, np.where(signs > 0, qp.upper, -qp.lower) + 0.0
+    lower, upper = (
+        np.where(signs > 0, qp.lower, -qp.upper) + 0.0,
+        np.where(signs > 0, qp.upper, -qp.lower) + 0.0,
+    )
     for name, bound in ("lower", lower), ("upper", upper):
         if (finite := np.isfinite(bound)).any():
-            limit = bound[finite][0] if np.ptp(bound[finite]) == 0 else bound[finite]
+            limit = bound[finite][0] if np.ptp(bound[finite]) == 0 else _named(bound[finite], name)
             part = _chosen(alpha, finite)
             constraints[name] = part >= limit if name == "lower" else part <= limit
     return Declaration(cp.Problem(cp.Minimize(cost), list(constraints.values())), alpha, constraints)
+
+
+def _named(values: Any, name: str) -> Any:
+    """A constant that prints as its name, so that the problem reads like the textbook's."""
+    return cp.Constant(values, name=name)
 
 
 def _chosen(expression: Any, mask: Array) -> Any:
@@ -69,7 +79,7 @@ def _quadratic(qp: QP, signs: Array, alpha: Any) -> Any:
     points, place = np.unique(qp.owner[live], return_inverse=True)
     G, x, s = qp.gram.factor, _chosen(alpha, live), signs[live]
     if G is not None and (G.shape[1] < len(points) or len(points) > 2000):
-        cost = cp.sum_squares((G[qp.owner[live]] * s[:, None]).T @ x)
+        cost = cp.sum_squares(_named((G[qp.owner[live]] * s[:, None]).T, "yX") @ x)
     else:
         remedy = "Call solve(), which needs only blocks of it."
         require_dense_size(len(points), "Declaring this problem in cvxpy", remedy)
@@ -78,7 +88,7 @@ def _quadratic(qp: QP, signs: Array, alpha: Any) -> Any:
         else:
             K = qp.gram.block(points, points)
             x = sp.csr_array((s, (place, np.arange(len(place))))) @ x
-        cost = cp.quad_form(x, cp.psd_wrap(cp.Constant((K + K.T) / 2, name="Q" if len(points) == len(place) else "K")))
+        cost = cp.quad_form(x, cp.psd_wrap(_named((K + K.T) / 2, "Q" if len(points) == len(place) else "K")))
     return cost if qp.ridge is None else cost + cp.sum_squares(cp.multiply(np.sqrt(qp.ridge), alpha))
 
 
@@ -117,7 +127,9 @@ def _features(qp: QP, points: Array) -> Any:
     if qp.gram.factor is not None:
         return qp.gram.factor[points]
     distinct, place = np.unique(points, return_inverse=True)
-    require_dense_size(len(distinct), "The primal", "Read its value from the certificate, as kkt.primal_objective.")
+    require_dense_size(
+        len(distinct), "The primal", "Read its value from the certificate, as kkt.primal_objective."
+    )
     eigenvalues, vectors = np.linalg.eigh(qp.gram.block(distinct, distinct))
     kept = eigenvalues >= min(eigenvalues[-1], 1e-15 * eigenvalues[-1])
     return (vectors[:, kept] * np.sqrt(np.maximum(eigenvalues[kept], 0)))[place]

@@ -26,7 +26,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         temporary.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to.") from None
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
+        ) from None
     finally:
         with suppress(OSError):
             temporary.unlink()

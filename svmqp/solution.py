@@ -126,7 +126,9 @@ class Solution:
     def intercept_interval(self) -> tuple[float, float]:
         """Every optimal b. It is a single point if there is a free support vector."""
         kkt = self.kkt
-        low, high = np.array(self.formulation.intercept) @ (kkt.intervals - kkt.multipliers[:, None]) / self.scale
+        low, high = (
+            np.array(self.formulation.intercept) @ (kkt.intervals - kkt.multipliers[:, None]) / self.scale
+        )
         return self.intercept + float(low), self.intercept + float(high)
 
     @property
@@ -158,15 +160,24 @@ class Solution:
         """f at the training points, as the certificate computed it."""
         form, training = self.formulation, self.formulation.training
         values = self._kernel_sums[: training.n] / self.scale + self.offset
-        return values + form.self_weight * training.gram.diagonal[training.rows] if form.self_weight else values
+        return (
+            values + form.self_weight * training.gram.diagonal[training.rows] if form.self_weight else values
+        )
 
     @property
     def slack(self) -> Array:
         """ξ for each row: how far it lies inside the margin, or outside the tube or the region."""
         form = self.formulation
         r = self._kernel_sums + form.qp.linear + self.kkt.multipliers @ form.qp.A
-        held = (self.kkt.state == 2) | (form.qp.lower == form.qp.upper) | (form.qp.ridge is not None) | self.dual.is_edited
-        return form.per_row(np.maximum(-form.signs * r, 0) * (held | (not self.kkt.ok))).sum(axis=0) / self.scale
+        held = (
+            (self.kkt.state == 2)
+            | (form.qp.lower == form.qp.upper)
+            | (form.qp.ridge is not None)
+            | self.dual.is_edited
+        )
+        return (
+            form.per_row(np.maximum(-form.signs * r, 0) * (held | (not self.kkt.ok))).sum(axis=0) / self.scale
+        )
 
     @property
     def norm(self) -> float:
@@ -213,7 +224,7 @@ class Solution:
         form, attempt = self.formulation, self.attempt
         solver = f"{self.solver}, {self.seconds:.3g} s"
         if attempt.finished_by != self.solver:
-            finish = "rescued by smo" if attempt.rescued else "then polished"
+            finish = "rescued" if attempt.rescued else "then polished"
             solver = f"{self.solver} ({attempt.status}), {finish}, {self.seconds:.3g} s"
         facts = {
             "solver": solver,

@@ -38,7 +38,9 @@ class Checkpoint:
         except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
             raise InputError(f"{self.path} is not an svmqp checkpoint; name another file.") from None
         if fingerprint != self.fingerprint:
-            raise InputError(f"The checkpoint {self.path} is from other data or parameters; delete it, or name another file.")
+            raise InputError(
+                f"The checkpoint {self.path} is from other data or parameters; delete it, or name another file."
+            )
         return self.signs * alpha
 
     def write(self, beta: np.ndarray) -> None:

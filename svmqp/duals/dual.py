@@ -21,8 +21,11 @@ from . import bounds
 from .checkpoint import Checkpoint
 from .forms import FORMS
 from .verdict import judge
+from .warm import warm_start
 
 Array = np.ndarray
+
+EXACT = 1e-11
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,7 +84,9 @@ class Dual:
         from ..declare import declare_primal
 
         if self.is_edited:
-            raise InputError("An edited dual has no declared primal; the certificate gives its value and the gap.")
+            raise InputError(
+                "An edited dual has no declared primal; the certificate gives its value and the gap."
+            )
         return declare_primal(self.formulation.qp, self.formulation.signs, self.formulation.offsets)
 
     def choose(self, tol: float = 1e-8) -> Choice:
@@ -98,6 +103,7 @@ class Dual:
         max_iter: int | None = None,
         callback: Callable[[Progress], object] | None = None,
         checkpoint: str | PathLike[str] | None = None,
+        exact: bool = False,
         polish: bool = True,
         working_set: bool | None = None,
         options: dict[str, Any] | None = None,
@@ -107,7 +113,8 @@ class Dual:
 
         `start` is an α or a `Solution` to begin from. `time_limit` (seconds) and `max_iter` may stop it
         early, with a warning. `callback` gets a `Progress` each round. `checkpoint` is a file to save α
-        to and resume from. `polish=False` returns the backend's own answer, certified or not.
+        to and resume from. `exact=True` makes smo search on to rounding level, though only `tol` has to be proved.
+        `polish=False` returns the backend's own answer, certified or not.
         `working_set=False` shows a backend the whole problem at any size. Other keywords, and `options`,
         go to the backend.
         """
@@ -115,16 +122,20 @@ class Dual:
         if isinstance(solver, str) and solver.lower() == "auto":
             solver = self.choose(tol).solver
         options = (options or {}) | more_options
-        beta = None if start is None else self._beta(start, "start")
+        beta, curvature = self._start(start)
         saved = None if checkpoint is None else Checkpoint(checkpoint, form)
         if saved is not None and (resumed := saved.read()) is not None:
-            beta = resumed
+            beta, curvature = resumed, None
         run = Run(time_limit, max_iter, callback, saved and saved.write_if_due)
         if self.is_edited:
             if saved is not None:
-                raise InputError("An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint.")
+                raise InputError(
+                    "An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint."
+                )
             return Solution(self, self._edits().solve(solver, tol, run, polish, options))
-        outcome = solve_qp(form.qp, solver, tol, run, beta, polish, working_set, options)
+        outcome = solve_qp(
+            form.qp, solver, tol, run, beta, polish, working_set, options, curvature, EXACT if exact else tol
+        )
         if polish or outcome.solver == "smo":
             judge(form, outcome.kkt, run)
         if saved is not None:
@@ -140,7 +151,29 @@ class Dual:
         beta = self._beta(alpha, "alpha")
         if form.bounds_on_f is not None and np.size(getattr(alpha, "value", alpha)) == form.n_alpha:
             beta = bounds.with_best_multipliers(form, beta)
-        return self._edits().certify(beta, tol) if self.is_edited else certify(form.qp, beta, tol, foreign=True)
+        return (
+            self._edits().certify(beta, tol) if self.is_edited else certify(form.qp, beta, tol, foreign=True)
+        )
+
+    def resumable(self, earlier: Any) -> Certificate | None:
+        """An earlier fit's certificate if it can serve as `start`, and otherwise None."""
+        return (
+            earlier
+            if isinstance(earlier, Certificate) and earlier.qp.size == self.formulation.qp.size
+            else None
+        )
+
+    def _start(self, start: Any) -> tuple[Array | None, Array | None]:
+        """β to start from, and its curvature if that is known."""
+        qp = self.formulation.qp
+        if (earlier := self.resumable(getattr(start, "kkt", start))) is not None:
+            other = start.formulation.qp if isinstance(start, Solution) else None
+            return warm_start(
+                earlier,
+                qp,
+                other is not None and other.gram is qp.gram and np.array_equal(other.owner, qp.owner),
+            )
+        return None if start is None else self._beta(start, "start"), None
 
     def _beta(self, alpha: Any, name: str) -> Array:
         """The standard form's variables for an α or a solution. Unknown multipliers are zero."""
@@ -156,11 +189,17 @@ class Dual:
         """The same dual at another C, ν or ε, sharing the Gram matrix."""
         form = self.formulation
         if unknown := changes.keys() - form.parameters.keys():
-            raise InputError(f"{form.title} has no parameter {', '.join(unknown)}; it has {', '.join(form.parameters)}.")
-        if changes.get("intercept", None) not in (None, form.parameters.get("intercept")):
-            raise InputError("The intercept decides how the features are centred; build a new dual to change it.")
+            raise InputError(
+                f"{form.title} has no parameter {', '.join(unknown)}; it has {', '.join(form.parameters)}."
+            )
+        if changes.get("intercept") not in (None, form.parameters.get("intercept")):
+            raise InputError(
+                "The intercept decides how the features are centred; build a new dual to change it."
+            )
         changed = FORMS[form.name](form.training, **form.parameters | changes)
-        return replace(self, formulation=changed if form.bounds_on_f is None else form.bounds_on_f.on(changed))
+        return replace(
+            self, formulation=changed if form.bounds_on_f is None else form.bounds_on_f.on(changed)
+        )
 
     def subject_to(self, *constraints: Any, **named: Any) -> "Dual":
         """A new dual with more DCP constraints on `alpha`. Unnamed ones are called "added_0", "added_1", ..."""
@@ -205,4 +244,6 @@ class Dual:
             if isinstance(value, float) and value < math.inf
         ]
         notes = ["no intercept"] * (not form.equalities) + ["edited"] * self.is_edited
-        return ", ".join([f"{form.title} dual on {form.training.n:,} points", str(self.kernel), *numbers, *notes])
+        return ", ".join(
+            [f"{form.title} dual on {form.training.n:,} points", str(self.kernel), *numbers, *notes]
+        )

@@ -23,7 +23,9 @@ def _qp(data: Training, signs: Array, cap: Array, linear: Array, totals: list[fl
     return QP(data.gram, owner, linear, lower, upper, group, np.array(totals, dtype=float), **rest)
 
 
-def _form(name: str, title: str, task: str, parameters: dict, data: Training, qp: QP, signs: Array, **rest: Any) -> Formulation:
+def _form(
+    name: str, title: str, task: str, parameters: dict, data: Training, qp: QP, signs: Array, **rest: Any
+) -> Formulation:
     if not len(qp.totals):
         rest |= {"equalities": (), "offsets": {}, "intercept": ()}
     return Formulation(name, title, task, parameters, data, qp, signs, qp.size, **rest)
@@ -34,7 +36,7 @@ def c_svc(data: Training, C: float = 1.0, loss: str = "hinge", intercept: bool =
     C = as_number(C, "C", above=0, at_most=math.inf)
     if loss not in ("hinge", "squared_hinge"):
         raise InputError(f"loss must be 'hinge' or 'squared_hinge', but got {loss!r}.")
-    soft, squared = C < math.inf, loss == "squared_hinge" and C < math.inf
+    soft, squared = math.inf > C, loss == "squared_hinge" and math.inf > C
     cap = C * data.weights if soft and not squared else np.where(data.weights > 0, np.inf, 0.0)
     ridge = 0.5 / np.where(data.weights > 0, C * data.weights, np.inf) if squared else None
     qp = _qp(data, data.y, cap, -data.y, [0.0] if intercept else [], ridge=ridge)
@@ -51,7 +53,9 @@ def largest_nu(data: Training) -> float:
 def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
     nu, limit = as_number(nu, "nu", above=0), largest_nu(data)
     if nu > limit * (1 + 1e-14):
-        shown = math.floor(limit * (1 + 1e-14) * 10 ** (digits := 3 - math.floor(math.log10(limit)))) / 10**digits
+        shown = (
+            math.floor(limit * (1 + 1e-14) * 10 ** (digits := 3 - math.floor(math.log10(limit)))) / 10**digits
+        )
         raise InfeasibleError(
             f"nu={nu:g} is infeasible for these classes; the usable range is within (0, {shown:g}], "
             "up to twice the smaller class's share. Lower nu, or use class_weight='balanced'."
@@ -59,10 +63,23 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
     half = min(nu, limit) * data.weights.sum() / 2
     qp = _qp(data, data.y, data.weights, np.zeros(data.n), [half, -half], unit=np.array([[0, -0.5, 0.5]]))
     reading = {"equalities": ("positive", "negative"), "offsets": {"b": (1.0, 1.0), "rho": (-1.0, 1.0)}}
-    return _form("nu_svc", "ν-SVC", "classification", {"nu": nu}, data, qp, data.y, intercept=(0.5, 0.5), normalised=True, **reading)
+    return _form(
+        "nu_svc",
+        "ν-SVC",
+        "classification",
+        {"nu": nu},
+        data,
+        qp,
+        data.y,
+        intercept=(0.5, 0.5),
+        normalised=True,
+        **reading,
+    )
 
 
-def _twins(data: Training, above: float, below: float, epsilon: float, totals: list[float]) -> tuple[QP, Array]:
+def _twins(
+    data: Training, above: float, below: float, epsilon: float, totals: list[float]
+) -> tuple[QP, Array]:
     """α for targets above the tube, then α* for those below it; the unit is the targets' spread."""
     signs, share = np.repeat([1.0, -1.0], data.n), data.weights / data.weights.sum()
     mean = (share * data.y).sum()
@@ -76,7 +93,14 @@ def _twins(data: Training, above: float, below: float, epsilon: float, totals: l
 def epsilon_svr(data: Training, C: float = 1.0, epsilon: float = 0.1, intercept: bool = True) -> Formulation:
     C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", at_least=0)
     parameters = {"C": C, "epsilon": epsilon, "intercept": intercept}
-    return _form("epsilon_svr", "ε-SVR", "regression", parameters, data, *_twins(data, C, C, epsilon, [0.0] * intercept))
+    return _form(
+        "epsilon_svr",
+        "ε-SVR",
+        "regression",
+        parameters,
+        data,
+        *_twins(data, C, C, epsilon, [0.0] * intercept),
+    )
 
 
 def quantile_svr(
@@ -95,19 +119,35 @@ def nu_svr(data: Training, C: float = 1.0, nu: float = 0.5) -> Formulation:
     half = C * nu * data.weights.sum() / 2
     qp, signs = _twins(data, C, C, 0.0, [half, -half])
     reading = {"equalities": ("above", "below"), "offsets": {"b": (1.0, 1.0), "epsilon": (1.0, -1.0)}}
-    return _form("nu_svr", "ν-SVR", "regression", {"C": C, "nu": nu}, data, qp, signs, intercept=(0.5, 0.5), **reading)
+    return _form(
+        "nu_svr", "ν-SVR", "regression", {"C": C, "nu": nu}, data, qp, signs, intercept=(0.5, 0.5), **reading
+    )
 
 
 def one_class(data: Training, nu: float = 0.5) -> Formulation:
     nu, signs = as_number(nu, "nu", above=0, at_most=1), np.ones(data.n)
-    qp = _qp(data, signs, data.weights, np.zeros(data.n), [nu * data.weights.sum()], unit=np.array([[0.0, -1.0]]))
-    return _form("one_class", "One-class SVM", "novelty", {"nu": nu}, data, qp, signs, equalities=("total",), offsets={"rho": (-1.0,)})
+    qp = _qp(
+        data, signs, data.weights, np.zeros(data.n), [nu * data.weights.sum()], unit=np.array([[0.0, -1.0]])
+    )
+    return _form(
+        "one_class",
+        "One-class SVM",
+        "novelty",
+        {"nu": nu},
+        data,
+        qp,
+        signs,
+        equalities=("total",),
+        offsets={"rho": (-1.0,)},
+    )
 
 
 def svdd(data: Training, C: float = 1.0) -> Formulation:
     C, signs = as_number(C, "C", above=0, at_most=math.inf), np.ones(data.n)
     if C * data.weights.sum() < 1 - 1e-14:
-        raise InfeasibleError(f"C={C:g} is too small: α sums to 1 and none exceeds C; use C >= {1 / data.weights.sum():.6g}.")
+        raise InfeasibleError(
+            f"C={C:g} is too small: α sums to 1 and none exceeds C; use C >= {1 / data.weights.sum():.6g}."
+        )
     if data.gram.projection is not None and data.gram.projection.negative_share > 1e-5:
         raise InputError(
             f"SVDD needs each point's distance from the centre, which {data.gram.kernel} does not define, "
@@ -116,7 +156,9 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
     diagonal = data.gram.diagonal[data.rows]
     cap = np.where(data.weights > 0, C, 0.0) * data.weights
     qp = _qp(data, signs, cap, -diagonal / 2, [1.0], unit=_ball_unit(data))
-    return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
+    return _form(
+        "svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5
+    )
 
 
 def _ball_unit(data: Training) -> Array:

@@ -31,11 +31,15 @@ def gram_of(X: Matrix, kernel: Any, weights: Array, centre: bool) -> Gram:
 
 
 def weighted_labels(y: Any, n: int, sample_weight: Any, class_weight: Any) -> tuple[Array, Array, Array]:
+    """`weigh_classes` for what a user passes."""
+    weights, (classes, codes) = as_weights(sample_weight, n), as_labels(y, n)
+    return weigh_classes(
+        classes, codes, weights * class_factors(class_weight, classes, codes, weights)[codes]
+    )
+
+
+def weigh_classes(classes: Array, codes: Array, weights: Array) -> tuple[Array, Array, Array]:
     """The classes that have weight, each row's place among them (−1 if none), and each row's weight."""
-    weights = as_weights(sample_weight, n)
-    classes, codes = as_labels(y, n)
-    if class_weight is not None:
-        weights = weights * class_factors(class_weight, classes, np.bincount(codes, weights))[codes]
     present = np.bincount(codes, weights) > 0
     if np.count_nonzero(present) < 2:
         found = f"only one class ({classes[present].tolist()[0]!r})" if present.any() else "no class"
@@ -46,38 +50,68 @@ def weighted_labels(y: Any, n: int, sample_weight: Any, class_weight: Any) -> tu
     return classes, codes, weights
 
 
-def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Array) -> Array:
     """Each class's multiplier of C. "balanced" gives every class the same total weight."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(codes, weights)
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
-        raise InputError(f"class_weight must be 'balanced' or a dict from label to weight, but got {class_weight!r}.")
+        raise InputError(
+            f"class_weight must be 'balanced' or a dict from label to weight, but got {class_weight!r}."
+        )
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):  # a fold may lack a class
-        raise InputError(f"class_weight names {unknown}, but the labels in y are {labels}; use those as its keys.")
-    return np.array([as_number(class_weight.get(label, 1), f"class_weight[{label!r}]", at_least=0) for label in labels])
+        raise InputError(
+            f"class_weight names {unknown}, but the labels in y are {labels}; use those as its keys."
+        )
+    return np.array(
+        [as_number(class_weight.get(label, 1), f"class_weight[{label!r}]", at_least=0) for label in labels]
+    )
 
 
-def labelled(X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, centre: bool = True) -> Training:
+def labelled(
+    X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, centre: bool = True
+) -> Training:
     """Two classes; the larger label is +1."""
     X = as_data(X)
     classes, codes, weights = weighted_labels(y, X.shape[0], sample_weight, class_weight)
     if len(classes) > 2:
         raise InputError(
-            f"y has {len(classes)} classes, and one dual separates two; use svmqp.multiclass or the SVC "
+            f"y has {len(classes)} classes, and one dual separates two; use one_vs_one or the SVC "
             "estimator, or epsilon_svr if y is a quantity."
         )
-    signs = np.where(codes == 1, 1.0, -1.0)
-    return Training(gram_of(X, kernel, weights, centre), np.arange(len(signs)), weights, signs, classes)
+    return two_classes(X, kernel, classes, codes, weights, centre)
 
 
-def unlabelled(X: Any, kernel: Any, sample_weight: Any, centre: bool = True, targets: Any = ()) -> Training:
-    """Points alone, or with regression `targets`."""
+def two_classes(
+    X: Matrix, kernel: Any, classes: Array, codes: Array, weights: Array, centre: bool
+) -> Training:
+    """The training set for checked input with two classes."""
+    return weighted(X, kernel, weights, np.where(codes == 1, 1.0, -1.0), centre, classes)
+
+
+def unlabelled(X: Any, kernel: Any, sample_weight: Any, centre: bool = True) -> Training:
+    """Points alone."""
     X = as_data(X)
-    n = X.shape[0]
-    weights = as_weights(sample_weight, n)
-    y = None if isinstance(targets, tuple) and not targets else as_vector(targets, n, "y")
-    return Training(gram_of(X, kernel, weights, centre), np.arange(n), weights, y)
+    return weighted(X, kernel, as_weights(sample_weight, X.shape[0]), None, centre)
+
+
+def with_targets(X: Any, y: Any, kernel: Any, sample_weight: Any, centre: bool = True) -> Training:
+    """Points with a quantity to predict."""
+    X = as_data(X)
+    return weighted(X, kernel, as_weights(sample_weight, X.shape[0]), as_vector(y, X.shape[0], "y"), centre)
+
+
+def weighted(
+    X: Matrix,
+    kernel: Any,
+    weights: Array,
+    y: Array | None = None,
+    centre: bool = True,
+    classes: Array | None = None,
+) -> Training:
+    """The training set for checked input."""
+    return Training(gram_of(X, kernel, weights, centre), np.arange(len(weights)), weights, y, classes)

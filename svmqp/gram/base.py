@@ -88,7 +88,11 @@ class Gram(ABC):
         """Bytes that differ if the points or the kernel do. A user's function is known by a few of its values."""
         X = self.X
         digest = hashlib.sha256(repr(X.shape).encode())
-        for part in [X] if isinstance(X, np.ndarray) else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]:
+        for part in (
+            [X]
+            if isinstance(X, np.ndarray)
+            else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
+        ):
             digest.update(np.ascontiguousarray(part).data)
         if self.kernel.compiled.program is not None:
             return digest.digest() + repr(self.kernel).encode()

@@ -65,11 +65,12 @@ class LazyGram(Gram):
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
-        self._shared = []
+        outer = self._shared
+        self._shared = [] if outer is None else outer
         try:
             yield
         finally:
-            self._shared = None
+            self._shared = outer
 
     @cached_property
     def _single(self) -> Gram:
@@ -88,7 +89,9 @@ class LazyGram(Gram):
         else:
             single = Points(points.X, np.float32)
         values = single.flat[0]
-        return _Float32Gram(self, single) if not len(values) or max(values.max(), -values.min()) < 1e12 else self
+        return (
+            _Float32Gram(self, single) if not len(values) or max(values.max(), -values.min()) < 1e12 else self
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_single", "matrix")} | {

@@ -31,7 +31,9 @@ class Points:
         sample = X[:: len(X) // 128]
         energy = np.einsum("ij,ij->j", sample, sample)
         # A dominant feature makes sparse distances cancel, and each of those is computed twice.
-        return cls(in_layout(X, 5 * np.count_nonzero(sample) < sample.size and 4 * energy.max() < energy.sum()))
+        return cls(
+            in_layout(X, 5 * np.count_nonzero(sample) < sample.size and 4 * energy.max() < energy.sum())
+        )
 
     @property
     def width(self) -> float:
@@ -49,9 +51,12 @@ class Points:
     def flat(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         X, dtype = self.X, self.dtype
         if not self.sparse:
-            return np.require(X, dtype, "CW").ravel(), _NO_INDICES, _NO_INDPTR, np.zeros(0, dtype)
-        indices, indptr = np.require(X.indices, np.int32, "CW"), np.require(X.indptr, np.int64, "CW")
-        return np.require(X.data, dtype, "CW"), indices, indptr, self.norms.astype(dtype)
+            return np.require(X, dtype, ["C", "W"]).ravel(), _NO_INDICES, _NO_INDPTR, np.zeros(0, dtype)
+        indices, indptr = (
+            np.require(X.indices, np.int32, ["C", "W"]),
+            np.require(X.indptr, np.int64, ["C", "W"]),
+        )
+        return np.require(X.data, dtype, ["C", "W"]), indices, indptr, self.norms.astype(dtype)
 
     def first_copies(self) -> np.ndarray:
         """For each row, the first row that equals it."""
@@ -61,7 +66,7 @@ class Points:
         return first
 
 
-def in_layout(X: Matrix, sparse: bool) -> Matrix:
+def in_layout(X: Matrix, sparse: Any) -> Matrix:
     """X as a CSR array or as a dense one."""
     if sparse != isinstance(X, np.ndarray):
         return X
@@ -69,7 +74,7 @@ def in_layout(X: Matrix, sparse: bool) -> Matrix:
         return X.toarray()
     count = np.count_nonzero(X != 0)
     data, indices, indptr = np.empty(count + 1), np.empty(count + 1, np.int32), np.zeros(len(X) + 1, np.int64)
-    _compress(np.require(X, requirements="CW"), data, indices, indptr)
+    _compress(np.require(X, requirements=["C", "W"]), data, indices, indptr)
     return sp.csr_array((data[:-1], indices[:-1], indptr), X.shape)
 
 
@@ -119,7 +124,9 @@ def _find_copies(
             other, same = (indptr[j], indptr[j + 1] - indptr[j] == size) if sparse else (j * d, True)
             k = 0
             while same and k < size:
-                same = bits[start + k] == bits[other + k] and (not sparse or indices[start + k] == indices[other + k])
+                same = bits[start + k] == bits[other + k] and (
+                    not sparse or indices[start + k] == indices[other + k]
+                )
                 k += 1
             if same:
                 break

@@ -147,7 +147,9 @@ def _sparse_distances(
         if needs[L1]:
             store(out, (L1 * TILE + r) * W, filled(out, 0))
             for lane in range(len(columns)):
-                out[(L1 * TILE + r) * W + lane] = _merged_distance(X, rows[r], Z, columns[lane], not needs[L1])
+                out[(L1 * TILE + r) * W + lane] = _merged_distance(
+                    X, rows[r], Z, columns[lane], not needs[L1]
+                )
 
 
 @leaf
@@ -174,7 +176,9 @@ def _run(steps: Array, constants: Array, registers: Array, height: int) -> None:
 
 
 @jit
-def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array) -> None:
+def sweep(
+    X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array
+) -> None:
     """Add k(X[rows], columns) @ coef to `sums` or, if `coef` is empty, write the block to `K`.
 
     `coef` and the rows of `K` are padded to whole vectors.

@@ -48,7 +48,9 @@ class Driver:
         """How far rounding may have carried the running gradient from the true one."""
         self._best, self._visits, self._idle = np.inf, 0, 0
 
-    def descend(self, qp: QP, beta: Array, gradient: Array, whole: Callable[[Array], Array], goal: float = 0) -> Balance:
+    def descend(
+        self, qp: QP, beta: Array, gradient: Array, whole: Callable[[Array], Array], goal: float = 0
+    ) -> Balance:
         """Improve β and its gradient in place. `whole` turns a β of this problem into one of the caller's."""
         recent = np.zeros(0, np.int64)
         while True:
@@ -72,7 +74,13 @@ class Driver:
             recent = self._round(qp, beta, gradient, r, chosen, 0.9 * tol)
 
     def _narrow(
-        self, qp: QP, beta: Array, gradient: Array, whole: Callable[[Array], Array], playing: Array, goal: float
+        self,
+        qp: QP,
+        beta: Array,
+        gradient: Array,
+        whole: Callable[[Array], Array],
+        playing: Array,
+        goal: float,
     ) -> None:
         chosen, rest = playing.nonzero()[0], (~playing).nonzero()[0]
         part, step = qp.restrict(chosen, beta, gradient[chosen]), np.zeros(len(chosen))

@@ -38,12 +38,20 @@ class External:
         """The backend's own β for the problem, which it is shown scaled."""
         problem, size, slope = scaled(qp)
         max_iter = None if run.max_iter == math.inf else run.allowed(math.inf)
-        hints: dict[str, Any] = {"tol": tol / slope, "time_limit": min(run.seconds_left, patience), "max_iter": max_iter}
+        hints: dict[str, Any] = {
+            "tol": tol / slope,
+            "time_limit": min(run.seconds_left, patience),
+            "max_iter": max_iter,
+        }
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values()):
             hints = {name: hint for name, hint in hints.items() if name in self._parameters}
         try:
             answer = self.backend.solve(problem, **hints)
-            proposal = answer if isinstance(answer, Proposal) else Proposal(answer, "no point" if answer is None else "optimal")
+            proposal = (
+                answer
+                if isinstance(answer, Proposal)
+                else Proposal(answer, "no point" if answer is None else "optimal")
+            )
             beta = None if proposal.beta is None else np.array(proposal.beta, dtype=float).reshape(qp.size)
         except InputError:
             raise
@@ -55,7 +63,9 @@ class External:
         if beta is None or not np.abs(beta).max() < 1e100:
             self.failed = True
             return None
-        return np.where(beta == problem.lower, qp.lower, np.where(beta == problem.upper, qp.upper, size * beta))
+        return np.where(
+            beta == problem.lower, qp.lower, np.where(beta == problem.upper, qp.upper, size * beta)
+        )
 
     def step(self, block: QP, tol: float, run: Run) -> Array | None:
         raw = self.propose(block, tol / 100, run, _PATIENCE)

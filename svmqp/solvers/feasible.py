@@ -43,7 +43,9 @@ def _make_up(qp: QP, beta: Array, members: Array, short: float) -> float:
     for space, end in (against, at + sign * against), (room - against, bound):
         filled = np.cumsum(space)
         whole = int(np.searchsorted(filled, need * (1 + 8 * EPS), side="right"))
-        at[:whole] = np.where(space[:whole] == room[:whole], bound[:whole], np.where(space[:whole] > 0, end[:whole], at[:whole]))
+        at[:whole] = np.where(
+            space[:whole] == room[:whole], bound[:whole], np.where(space[:whole] > 0, end[:whole], at[:whole])
+        )
         rest = need - float(space[:whole].sum())
         need = rest if rest > 8 * EPS * abs(short) else 0.0
         if whole < len(at) and need:

@@ -47,7 +47,10 @@ class Smo:
             iterations, done = smo(H, gradient, step, lower, upper, group, groups + loose, tol, budget)
             spent, run.iterations = spent + iterations, run.iterations + iterations
             if not done:
-                budget = min(spent, int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent)
+                budget = min(
+                    spent,
+                    int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent,
+                )
         step = step[:n]
         if not done or block.coupling is not None:
             exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)

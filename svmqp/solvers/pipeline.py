@@ -76,15 +76,26 @@ def solve_qp(
     beta = _start(problem, start)
     if isinstance(solver, str) and solver.lower() == "smo":
         if options:
-            raise InputError(f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for.")
-        beta = search(problem, beta, Smo(), min(tol, aim or tol), run, None if curvature is None else curvature[problem.first])
+            raise InputError(
+                f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for."
+            )
+        beta = search(
+            problem,
+            beta,
+            Smo(),
+            min(tol, aim or tol),
+            run,
+            None if curvature is None else curvature[problem.first],
+        )
         kkt = prove(problem, beta, Smo(), tol, run)
         status = "optimal" if kkt.ok else run.limit_reached or "stalled"
         return Outcome("smo", kkt, Attempt(status, run.iterations, run.seconds, kkt, "smo"), run.history)
     backend = External(as_backend(solver, options))
     if working_set is None:
         working_set = problem.qp.size > ONE_SHOT
-    return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, run, polish, working_set), run.history)
+    return Outcome(
+        backend.name, *_solve_with(backend, problem, beta, tol, run, polish, working_set), run.history
+    )
 
 
 def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
@@ -94,7 +105,9 @@ def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
 
         return CvxpyBackend(solver, options)
     if options:
-        raise InputError(f"Options such as {', '.join(options)} go to named solvers; set them on your backend object.")
+        raise InputError(
+            f"Options such as {', '.join(options)} go to named solvers; set them on your backend object."
+        )
     return solver
 
 
@@ -109,12 +122,16 @@ def _solve_with(
     raw: Array | None
     if working_set:
         raw, gradient = beta.copy(), qp.curvature(beta) + qp.linear
-        driver = Driver(backend, max(tol, _HANDOVER) if polish else tol, run, float(beta @ (gradient + qp.linear)) / 2)
+        driver = Driver(
+            backend, max(tol, _HANDOVER) if polish else tol, run, float(beta @ (gradient + qp.linear)) / 2
+        )
         driver.descend(qp, raw, gradient, problem.unfold)
     else:
         raw = backend.propose(qp, tol * (qp.unit[0, 0] or 1e-2), run)
     seconds, blocks = run.seconds - began, len(run.history)
-    own = None if raw is None else certify(problem.original, problem.unfold(raw), tol, foreign=not working_set)
+    own = (
+        None if raw is None else certify(problem.original, problem.unfold(raw), tol, foreign=not working_set)
+    )
     attempt = Attempt(backend.status, backend.iterations, seconds, own, backend.name, blocks)
     if own is not None:
         run.report(backend.name, own.objective, own.violation, qp.size)

@@ -9,7 +9,15 @@ Array = np.ndarray
 
 @jit
 def working_set(
-    r: Array, beta: Array, lower: Array, upper: Array, group: Array, groups: int, kept: Array, size: int, slack: float
+    r: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    group: Array,
+    groups: int,
+    kept: Array,
+    size: int,
+    slack: float,
 ) -> Array:
     """`kept`, then up to `size` in all with the worst violators from both ends of each group, in index order.
 
@@ -44,8 +52,9 @@ def working_set(
 def _replace_least(scores: Array, members: Array, size: int, score: float, member: int) -> None:
     """Replace the root of a min-heap."""
     at = 0
-    while (child := 2 * at + 1) < size:
-        child += (child + 1 < size) and scores[child + 1] < scores[child]
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        child += scores[min(child + 1, size - 1)] < scores[child]
         if scores[child] >= score:
             break
         scores[at], members[at], at = scores[child], members[child], child

@@ -1,0 +1,91 @@
+"""OneClassSVM and SVDD."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from ..checks import Matrix, as_number, as_weights
+from ..duals import Dual, forms
+from ..duals.training import weighted
+from .base import KernelMachine
+
+
+class _Detector(OutlierMixin, KernelMachine):
+    def decision_function(self, X: Any) -> np.ndarray:
+        """f(x), which is negative for outliers."""
+        return self._model.decision_function(self._query(X))
+
+    @property
+    def offset_(self) -> np.ndarray:
+        return -self.intercept_
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """f(x) without its intercept."""
+        return self.decision_function(X) + self.offset_
+
+
+class OneClassSVM(_Detector):
+    """Schölkopf's one-class SVM; see `SVC`. `tol` is relative to ρ."""
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: Any = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: Any = False,
+        max_iter: int = -1,
+        solver: Any = "auto",
+        warm_start: bool = False,
+        time_limit: float | None = None,
+        checkpoint: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Dual:
+        weights = as_weights(sample_weight, X.shape[0])
+        return Dual(forms.one_class(weighted(X, self._kernel(X, weights), weights, centre=False), self.nu))
+
+
+class SVDD(_Detector):
+    """The smallest ball in feature space; see `SVC`. It leaves out at most 1 / C points.
+
+    By default C is 1 / (nu · n), which leaves out at most a share `nu`, as `OneClassSVM` does.
+    """
+
+    C: float | None
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        C: float | None = None,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: Any = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: Any = False,
+        max_iter: int = -1,
+        solver: Any = "auto",
+        warm_start: bool = False,
+        time_limit: float | None = None,
+        checkpoint: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Dual:
+        weights = as_weights(sample_weight, X.shape[0])
+        C = 1 / (as_number(self.nu, "nu", above=0, at_most=1) * weights.sum()) if self.C is None else self.C
+        return Dual(forms.svdd(weighted(X, self._kernel(X, weights), weights), C))

@@ -1,0 +1,146 @@
+"""The decision functions of many two-class problems, evaluated together."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..checks import Matrix
+from ..kernels import Kernel
+from ..kernels.evaluate import Columns, combinations
+from ..kernels.points import shifted
+from ..kernels.rkhs import as_points, columns_of, is_linear
+from ..kkt import Certificate
+from ..machine.jit import jit
+
+Array = np.ndarray
+
+_HELD_VALUES = 1 << 22  # pairwise decision values in memory at once
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MulticlassModel:
+    """Problem p has fₚ(x) = Σⱼ coef[p, j] k(x − origin, pointsⱼ − origin) + offsets[p], for a CSR `coef`.
+
+    With `strategy` "ovo" the problems are the pairs (0, 1), (0, 2), ..., (1, 2), ..., and as with two classes
+    f is positive for the larger label. With "ovr", problem p is class p against the rest.
+    """
+
+    kernel: Kernel
+    points: Matrix
+    coef: Any
+    offsets: Array
+    classes: Array
+    strategy: str
+    origin: Array | None = None
+    task = "classification"
+
+    @property
+    def n_features(self) -> int:
+        return int(self.points.shape[1])
+
+    @cached_property
+    def w(self) -> Matrix:
+        """Σⱼ coef[p, j] (pointsⱼ − origin) for each problem: w itself, for a linear kernel."""
+        return self.coef @ shifted(self.points, self.origin)
+
+    @property
+    def intercepts(self) -> Array:
+        """Each problem's b, in the features as they were given."""
+        return (
+            self.offsets
+            if self.origin is None
+            else self.offsets - (self.kernel.linear_part or 0) * (self.w @ self.origin)
+        )
+
+    @cached_property
+    def _terms(self) -> tuple[Columns, Any]:
+        if is_linear(self.kernel):
+            w = self.w if isinstance(self.w, np.ndarray) else self.w.sorted_indices()
+            return columns_of(self.kernel, w), sp.eye_array(len(self.offsets), format="csr")
+        return columns_of(self.kernel, shifted(self.points, self.origin)), self.coef
+
+    def _values(self, X: Any) -> Iterator[Array]:
+        X, (columns, coef) = as_points(X, self.kernel, self.n_features), self._terms
+        height = _HELD_VALUES // len(self.offsets) + 1
+        for top in range(0, max(X.shape[0], 1), height):
+            yield combinations(columns, shifted(X[top : top + height], self.origin), coef) + self.offsets
+
+    def problem_values(self, X: Any) -> Array:
+        """fₚ(x), with a column for each pair or class. Each support vector is evaluated once."""
+        return np.concatenate(list(self._values(X)))
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class. For pairs it is the votes, plus under a third of a vote for confidence."""
+        if self.strategy == "ovr":
+            return self.problem_values(X)
+        return np.concatenate(
+            [_votes(np.ascontiguousarray(values), len(self.classes)) for values in self._values(X)]
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        return self.interpret(self.decision_function(X))
+
+    def interpret(self, scores: Array) -> Array:
+        """The predictions that go with scores."""
+        return self.classes[scores.argmax(axis=1)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_terms", "w")}
+
+    def __repr__(self) -> str:
+        return f"MulticlassModel({len(self.classes)} classes, {self.strategy}, {self.kernel}, {self.points.shape[0]:,} terms)"
+
+
+@jit
+def _votes(values: Array, count: int) -> Array:
+    scores, confidence = np.zeros((len(values), count)), np.zeros((len(values), count))
+    for row in range(len(values)):
+        pair = 0
+        for i in range(count):
+            for j in range(i + 1, count):
+                value = values[row, pair]
+                scores[row, j] += value > 0
+                scores[row, i] += value <= 0
+                confidence[row, j] += value
+                confidence[row, i] -= value
+                pair += 1
+            scores[row, i] += confidence[row, i] / (3 * (abs(confidence[row, i]) + 1))
+    return scores
+
+
+class Certificates(Mapping[Any, Certificate]):
+    """A certificate for each pair of labels, or each label against the rest, and their worst figures."""
+
+    def __init__(self, certificates: Mapping[Any, Certificate]) -> None:
+        self._certificates = dict(certificates)
+
+    def __getitem__(self, key: Any) -> Certificate:
+        return self._certificates[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._certificates)
+
+    def __len__(self) -> int:
+        return len(self._certificates)
+
+    @property
+    def ok(self) -> bool:
+        return all(each.ok for each in self.values())
+
+    @property
+    def violation(self) -> float:
+        return max(each.violation for each in self.values())
+
+    @property
+    def gap(self) -> float:
+        return max(each.gap for each in self.values())
+
+    def __repr__(self) -> str:
+        verdict = "Certified" if self.ok else "NOT certified"
+        passed = f"{sum(each.ok for each in self.values())} of {len(self)} problems"
+        return f"{verdict}: {passed}, worst KKT violation {self.violation:.1e}, duality gap {self.gap:.1e}"

@@ -1,0 +1,114 @@
+"""A sequence of C or ν, solved with warm starts and shared kernel work."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .spread import spread
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Sequence[Any]):
+    """The certified solution for each of `values`, in their order."""
+
+    parameter: str
+    values: np.ndarray
+    solutions: list[Any]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.solutions[index]
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def table(self) -> Any:
+        """A pandas DataFrame with a row for each value."""
+        import pandas as pd
+
+        rows = [
+            {self.parameter: value, "n_support": len(each.support)}
+            | {
+                name: getattr(each, name)
+                for name in ("objective", "intercept", "margin")
+                if hasattr(each, name)
+            }
+            | {"violation": each.kkt.violation, "ok": each.kkt.ok}
+            for value, each in zip(self.values, self)
+        ]
+        return pd.DataFrame(rows)
+
+    def __repr__(self) -> str:
+        return str(self.table().to_string(index=False))
+
+
+def path(
+    dual: Any, C: Any = None, *, nu: Any = None, solver: Any = "auto", tol: float = 1e-8, **options: Any
+) -> Path:
+    """Solve a dual, or a multiclass one, at each C or at each ν. `options` go to `solve`.
+
+    "auto" takes the native solver here unless the dual is edited, since only it gains from a warm start.
+    """
+    if (C is None) == (nu is None):
+        raise InputError("path needs either C=[...] or nu=[...].")
+    parameter, given = ("C", C) if nu is None else ("nu", nu)
+    values = np.ravel(given)
+    if not len(values):
+        raise InputError(f"{parameter} is empty; give at least one value.")
+    solved = dict(walk(dual, parameter, values.tolist(), solver, tol, options))
+    return Path(parameter, values.astype(float), [solved[place] for place in range(len(values))])
+
+
+def walk(
+    dual: Any, parameter: str, values: Sequence[float], solver: Any, tol: float, options: dict[str, Any]
+) -> Iterator[tuple[int, Any]]:
+    """Each value's place and solution, from the most regularised to the least, which is the cheap way."""
+    duals = [dual.with_parameters(**{parameter: value}) for value in values]
+    if isinstance(solver, str) and solver == "auto" and not getattr(dual, "is_edited", False):
+        solver = "smo"
+    options = dict(options)
+    solution = options.pop("start", None)
+    with dual.gram.sharing():
+        for place in sorted(range(len(values)), key=values.__getitem__, reverse=parameter == "nu"):
+            solution = duals[place].solve(solver, tol, start=solution, **options)
+            yield place, solution
+
+
+def cross_validate(
+    setup: Callable[[Any, Any], tuple[Any, Callable[[Any], float]]],
+    folds: Sequence[Any],
+    gammas: Sequence[Any],
+    parameter: str,
+    values: Sequence[float],
+    solver: Any = "auto",
+    tol: float = 1e-3,
+    threads: bool = True,
+    **options: Any,
+) -> np.ndarray:
+    """scores[value, gamma, fold], with one path for each gamma and fold, and the paths side by side.
+
+    `setup(fold, gamma)` returns the dual of the fold's training rows alone, so that nothing leaks from the
+    others, and a function that scores a solution on those others. Pass `threads=False` if it is not thread-safe.
+    """
+    tasks = [(fold, gamma) for gamma in gammas for fold in folds]
+    task = partial(_score_path, setup, parameter, list(values), solver, tol, options)
+    scores = spread(task, tasks, threads and solver in ("auto", "smo"))
+    return np.array(scores).reshape(len(gammas), len(folds), len(values)).transpose(2, 0, 1)
+
+
+def _score_path(
+    setup: Any,
+    parameter: str,
+    values: list[float],
+    solver: Any,
+    tol: float,
+    options: dict[str, Any],
+    task: tuple[Any, Any],
+) -> np.ndarray:
+    (dual, score), scores = setup(*task), np.empty(len(values))
+    for place, solution in walk(dual, parameter, values, solver, tol, options):
+        scores[place] = score(solution)
+    return scores
