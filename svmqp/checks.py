@@ -69,9 +69,7 @@ def as_column(values: Any, n: int, name: str) -> np.ndarray:
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.shape != (n,):
-        raise InputError(
-            f"{name} has shape {column.shape}, but needs {n} entries, one for each row of the data."
-        )
+        raise InputError(f"{name} has shape {column.shape}, but needs {n} entries, one for each row of the data.")
     return column
 
 
@@ -89,9 +87,7 @@ def as_weights(weights: Any, n: int) -> np.ndarray:
     vector = as_vector(np.full(n, weights) if isinstance(weights, Real) else weights, n, "sample_weight")
     if vector.min() < 0:
         row = vector.argmin()
-        raise InputError(
-            f"sample_weight is negative at row {row} ({vector[row]:g}); use 0 to leave a row out."
-        )
+        raise InputError(f"sample_weight is negative at row {row} ({vector[row]:g}); use 0 to leave a row out.")
     if not vector.any():
         raise InputError("All sample weights are zero; give at least one row a positive weight.")
     return vector
@@ -106,15 +102,11 @@ def as_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
         for row, label in enumerate(labels):
             same = label == label  # NaN and pandas' NA do not equal themselves
             if label is None or not (same is True or same is np.True_):
-                raise InputError(
-                    f"y has a missing label ({label!r}) at row {row}; fill it in or drop the row."
-                )
+                raise InputError(f"y has a missing label ({label!r}) at row {row}; fill it in or drop the row.")
     try:
         classes = np.unique(labels)
     except TypeError:
-        raise InputError(
-            "y mixes labels that cannot be sorted, such as text and numbers; use one type."
-        ) from None
+        raise InputError("y mixes labels that cannot be sorted, such as text and numbers; use one type.") from None
     return classes, classes.searchsorted(labels)
 
 
@@ -125,11 +117,7 @@ def as_number(
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     number = float(value) if isinstance(value, (float, int, Real)) else math.nan
-    if (
-        number > above
-        and number >= at_least
-        and (number < math.inf if at_most is None else number <= at_most)
-    ):
+    if number > above and number >= at_least and (number < math.inf if at_most is None else number <= at_most):
         return number
     limits = [f"above {above:g}"] * (above > -math.inf) + [f"at least {at_least:g}"] * (at_least > -math.inf)
     limits += ["finite"] if at_most is None else [f"at most {at_most:g}"] * (at_most < math.inf)

@@ -34,11 +34,7 @@ class Trial:
         """Plain values by name. Those that start with "raw_" are from before the polish; None is unknown."""
         solution = self.solution
         attempt = solution and solution.attempt
-        record = {
-            "solver": self.solver,
-            "status": attempt.status if attempt else "failed",
-            "seconds": self.seconds,
-        }
+        record = {"solver": self.solver, "status": attempt.status if attempt else "failed", "seconds": self.seconds}
         record |= {name: getattr(attempt, name, None) for name in ("iterations", "finished_by")}
         record |= {f"raw_{name}": value for name, value in _figures(attempt.kkt if attempt else None).items()}
         record |= _figures(solution.kkt if solution else None)
@@ -88,9 +84,7 @@ class Comparison:
 
         keys = ("status", "seconds", "iterations", "finished_by", "n_support", "intercept", "ok")
         return {
-            "Results": section(
-                keys, ("claimed", "seconds", "iterations", "finished by", "SVs", "b*", "certified")
-            ),
+            "Results": section(keys, ("claimed", "seconds", "iterations", "finished by", "SVs", "b*", "certified")),
             "KKT residuals before the polish": section([f"raw_{name}" for name in _FIGURES], _HEADINGS),
             "KKT residuals after the polish": section(_FIGURES, _HEADINGS),
         }
@@ -100,9 +94,7 @@ class Comparison:
         for title, rows in self.sections().items():
             widths = [max(map(len, column)) for column in zip(*rows)]
             lines = [
-                "  ".join(
-                    cell.rjust(w) if at else cell.ljust(w) for at, (cell, w) in enumerate(zip(row, widths))
-                )
+                "  ".join(cell.rjust(w) if at else cell.ljust(w) for at, (cell, w) in enumerate(zip(row, widths)))
                 for row in rows
             ]
             blocks.append("\n".join([title, *lines]))
@@ -114,10 +106,7 @@ def _cell(key: str, value: Any) -> str:
         return "yes" if value else "NO"
     if isinstance(value, float):
         return format(
-            value,
-            {"objective": ".10g", "raw_objective": ".10g", "intercept": ".7g", "seconds": ".3f"}.get(
-                key, ".1e"
-            ),
+            value, {"objective": ".10g", "raw_objective": ".10g", "intercept": ".7g", "seconds": ".3f"}.get(key, ".1e")
         )
     return "-" if value is None else str(value).split(":")[0]
 

@@ -28,9 +28,7 @@ class Declaration:
         return Declaration(cp.Problem(cp.Minimize(cost), list(constraints.values())), self.alpha, constraints)
 
 
-def declare(
-    qp: QP, signs: Array | None = None, alpha: Any = None, names: tuple[str, ...] = ()
-) -> Declaration:
+def declare(qp: QP, signs: Array | None = None, alpha: Any = None, names: tuple[str, ...] = ()) -> Declaration:
     """min ½ αᵀQα + qᵀα under the equalities and the box, where β = signs ∘ α.
 
     The equalities take `names`, and each one's `dual_value` is its multiplier. The box is "lower" and
@@ -52,10 +50,7 @@ def declare(
         for name, row, total in zip(names, signs * qp.A, qp.totals)
         if row.any()
     }
-    lower, upper = (
-        np.where(signs > 0, qp.lower, -qp.upper) + 0.0,
-        np.where(signs > 0, qp.upper, -qp.lower) + 0.0,
-    )
+    lower, upper = (np.where(signs > 0, qp.lower, -qp.upper) + 0.0, np.where(signs > 0, qp.upper, -qp.lower) + 0.0)
     for name, bound in ("lower", lower), ("upper", upper):
         if (finite := np.isfinite(bound)).any():
             limit = bound[finite][0] if np.ptp(bound[finite]) == 0 else _named(bound[finite], name)
@@ -127,9 +122,7 @@ def _features(qp: QP, points: Array) -> Any:
     if qp.gram.factor is not None:
         return qp.gram.factor[points]
     distinct, place = np.unique(points, return_inverse=True)
-    require_dense_size(
-        len(distinct), "The primal", "Read its value from the certificate, as kkt.primal_objective."
-    )
+    require_dense_size(len(distinct), "The primal", "Read its value from the certificate, as kkt.primal_objective.")
     eigenvalues, vectors = np.linalg.eigh(qp.gram.block(distinct, distinct))
     kept = eigenvalues >= min(eigenvalues[-1], 1e-15 * eigenvalues[-1])
     return (vectors[:, kept] * np.sqrt(np.maximum(eigenvalues[kept], 0)))[place]

@@ -31,11 +31,7 @@ class Path(Sequence[Any]):
 
         rows = [
             {self.parameter: value, "n_support": len(each.support)}
-            | {
-                name: getattr(each, name)
-                for name in ("objective", "intercept", "margin")
-                if hasattr(each, name)
-            }
+            | {name: getattr(each, name) for name in ("objective", "intercept", "margin") if hasattr(each, name)}
             | {"violation": each.kkt.violation, "ok": each.kkt.ok}
             for value, each in zip(self.values, self)
         ]
@@ -45,9 +41,7 @@ class Path(Sequence[Any]):
         return str(self.table().to_string(index=False))
 
 
-def path(
-    dual: Any, C: Any = None, *, nu: Any = None, solver: Any = "auto", tol: float = 1e-8, **options: Any
-) -> Path:
+def path(dual: Any, C: Any = None, *, nu: Any = None, solver: Any = "auto", tol: float = 1e-8, **options: Any) -> Path:
     """Solve a dual, or a multiclass one, at each C or at each ν. `options` go to `solve`.
 
     "auto" takes the native solver here unless the dual is edited, since only it gains from a warm start.

@@ -87,9 +87,7 @@ class QP:
         c = beta if place is None else np.bincount(place, np.abs(beta) if absolute else beta, len(points))
         support = c.nonzero()[0]
         if len(support):
-            values = (self.gram.magnitude if absolute else self.gram.product)(
-                points, points[support], c[support]
-            )
+            values = (self.gram.magnitude if absolute else self.gram.product)(points, points[support], c[support])
         else:
             values = np.zeros(len(points))
         values = values if place is None else values[place]
@@ -123,25 +121,14 @@ class QP:
         Zero is a feasible step, and the linear term is the gradient, so nothing large has to cancel.
         """
         at = beta[chosen]
-        return self._part(
-            chosen, gradient, self.lower[chosen] - at, self.upper[chosen] - at, 0.0 * self.totals
-        )
+        return self._part(chosen, gradient, self.lower[chosen] - at, self.upper[chosen] - at, 0.0 * self.totals)
 
     def _part(self, chosen: Array, linear: Array, lower: Array, upper: Array, totals: Array) -> "QP":
         ridge = None if self.ridge is None else self.ridge[chosen]
         coupling = None if self.coupling is None else np.ascontiguousarray(self.coupling[:, chosen])
         coupling = coupling if coupling is None or coupling.any() else None
         return QP(
-            self.gram,
-            self.owner[chosen],
-            linear,
-            lower,
-            upper,
-            self.group[chosen],
-            totals,
-            ridge,
-            coupling,
-            self.unit,
+            self.gram, self.owner[chosen], linear, lower, upper, self.group[chosen], totals, ridge, coupling, self.unit
         )
 
     def advance(self, beta: Array, chosen: Array, step: Array) -> None:

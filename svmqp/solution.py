@@ -126,9 +126,7 @@ class Solution:
     def intercept_interval(self) -> tuple[float, float]:
         """Every optimal b. It is a single point if there is a free support vector."""
         kkt = self.kkt
-        low, high = (
-            np.array(self.formulation.intercept) @ (kkt.intervals - kkt.multipliers[:, None]) / self.scale
-        )
+        low, high = np.array(self.formulation.intercept) @ (kkt.intervals - kkt.multipliers[:, None]) / self.scale
         return self.intercept + float(low), self.intercept + float(high)
 
     @property
@@ -160,9 +158,7 @@ class Solution:
         """f at the training points, as the certificate computed it."""
         form, training = self.formulation, self.formulation.training
         values = self._kernel_sums[: training.n] / self.scale + self.offset
-        return (
-            values + form.self_weight * training.gram.diagonal[training.rows] if form.self_weight else values
-        )
+        return values + form.self_weight * training.gram.diagonal[training.rows] if form.self_weight else values
 
     @property
     def slack(self) -> Array:
@@ -170,14 +166,9 @@ class Solution:
         form = self.formulation
         r = self._kernel_sums + form.qp.linear + self.kkt.multipliers @ form.qp.A
         held = (
-            (self.kkt.state == 2)
-            | (form.qp.lower == form.qp.upper)
-            | (form.qp.ridge is not None)
-            | self.dual.is_edited
+            (self.kkt.state == 2) | (form.qp.lower == form.qp.upper) | (form.qp.ridge is not None) | self.dual.is_edited
         )
-        return (
-            form.per_row(np.maximum(-form.signs * r, 0) * (held | (not self.kkt.ok))).sum(axis=0) / self.scale
-        )
+        return form.per_row(np.maximum(-form.signs * r, 0) * (held | (not self.kkt.ok))).sum(axis=0) / self.scale
 
     @property
     def norm(self) -> float:

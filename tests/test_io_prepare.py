@@ -72,14 +72,7 @@ def test_task_can_be_stated(table):
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"target": "nope"},
-        {"target": 0},
-        {"task": "regression"},
-        {"scale": "x"},
-        {"ignore": [1, 2]},
-        {"ignore": [3]},
-    ],
+    [{"target": "nope"}, {"target": 0}, {"task": "regression"}, {"scale": "x"}, {"ignore": [1, 2]}, {"ignore": [3]}],
 )
 def test_bad_options(table, options):
     with pytest.raises(InputError):

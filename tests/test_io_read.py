@@ -43,9 +43,7 @@ FORMS = {
     "padded": lambda t: t.replace(",", " , "),
     "decimal comma": lambda t: t.replace(",", ";").replace(".", ","),
     "spaces and decimal comma": lambda t: t.replace(",", " ").replace(".", ","),
-    "quoted decimal comma": lambda t: (
-        '"' + t.replace(",", '","').replace(".", ",").replace("\n", '"\n"')[:-1]
-    ),
+    "quoted decimal comma": lambda t: '"' + t.replace(",", '","').replace(".", ",").replace("\n", '"\n"')[:-1],
     "quoted": lambda t: '"' + t.replace(",", '","').replace("\n", '"\n"')[:-1],
     "thousands": lambda t: t.replace("1300", '"1,300"'),
     "european thousands": lambda t: t.replace(",", ";").replace(".", ",").replace("1300", "1.300"),

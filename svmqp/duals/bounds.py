@@ -72,9 +72,7 @@ class FunctionBounds:
             linear = -bound
         if form.self_weight:
             if isinstance(gram.kernel, Precomputed):
-                raise InputError(
-                    "Constraints on an SVDD need k(z, z); pass the kernel as a function instead."
-                )
+                raise InputError("Constraints on an SVDD need k(z, z); pass the kernel as a function instead.")
             own = gram.kernel.diagonal_of(Points(shifted(self.Z, gram.origin)))
             linear = linear + form.self_weight * (gram.weights @ own)[row]
         extended = replace(
@@ -95,19 +93,14 @@ def constrain(form: Formulation, Z: Any, weights: Any, lower: Any, upper: Any) -
     """The formulation with more constraints on f."""
     gram = form.training.gram
     Z = as_points(Z, gram.kernel, gram.X.shape[1]).copy()
-    weights = sp.csr_array(
-        as_matrix(weights if np.ndim(weights) == 2 else np.reshape(weights, (1, -1)), "weights")
-    )
+    weights = sp.csr_array(as_matrix(weights if np.ndim(weights) == 2 else np.reshape(weights, (1, -1)), "weights"))
     if weights.shape[1] != Z.shape[0]:
         raise InputError(
             f"weights has {weights.shape[1]} entries a row, but needs {Z.shape[0]}, one for each row of Z."
         )
     if lower is None and upper is None:
         raise InputError("A constraint needs lower=, upper= or both.")
-    lower, upper = (
-        _side(lower, -np.inf, weights.shape[0], "lower"),
-        _side(upper, np.inf, weights.shape[0], "upper"),
-    )
+    lower, upper = (_side(lower, -np.inf, weights.shape[0], "lower"), _side(upper, np.inf, weights.shape[0], "upper"))
     empty = abs(weights).sum(axis=1) == 0
     if len(
         bad := np.flatnonzero(
@@ -116,9 +109,7 @@ def constrain(form: Formulation, Z: Any, weights: Any, lower: Any, upper: Any) -
     ):
         r = bad[0]
         what = "0 (its weights are all zero)" if empty[r] else "the sum"
-        raise InfeasibleError(
-            f"Constraint {r} is contradictory: it asks for {lower[r]:g} ≤ {what} ≤ {upper[r]:g}."
-        )
+        raise InfeasibleError(f"Constraint {r} is contradictory: it asks for {lower[r]:g} ≤ {what} ≤ {upper[r]:g}.")
     if empty.any():  # such a row always holds; it stays, without bounds, so that the prices keep their places
         weights = weights + sp.csr_array(
             (np.ones(empty.sum()), (np.flatnonzero(empty), np.zeros(empty.sum(), int))), weights.shape
@@ -127,18 +118,14 @@ def constrain(form: Formulation, Z: Any, weights: Any, lower: Any, upper: Any) -
     if (old := form.bounds_on_f) is not None:
         Z, weights = stacked(old.Z, Z), sp.block_diag([old.weights, weights], format="csr")
         lower, upper = np.r_[old.lower, lower], np.r_[old.upper, upper]
-    return FunctionBounds(gram, Z, weights, lower, upper).on(
-        FORMS[form.name](form.training, **form.parameters)
-    )
+    return FunctionBounds(gram, Z, weights, lower, upper).on(FORMS[form.name](form.training, **form.parameters))
 
 
 def _side(bound: Any, absent: float, count: int, name: str) -> Array:
     try:
         values = np.broadcast_to(np.array(absent if bound is None else bound, dtype=float), count).copy()
     except (TypeError, ValueError):
-        raise InputError(
-            f"{name} must be a number, or {count} of them, one for each row of weights."
-        ) from None
+        raise InputError(f"{name} must be a number, or {count} of them, one for each row of weights.") from None
     if np.isnan(values).any():
         raise InputError(f"{name} has NaN at row {np.isnan(values).argmax()}; use infinity for no bound.")
     return values
@@ -165,9 +152,7 @@ def monotone(data: Training, feature: int, Z: Any, increasing: bool, step: float
     """f(z + step·e) − f(z) has one sign. The default step is a hundredth of the feature's range."""
     gram = data.gram
     Z = as_points(Z, gram.kernel, gram.X.shape[1])
-    if isinstance(gram.kernel, Precomputed) or not (
-        isinstance(feature, Integral) and 0 <= feature < Z.shape[1]
-    ):
+    if isinstance(gram.kernel, Precomputed) or not (isinstance(feature, Integral) and 0 <= feature < Z.shape[1]):
         raise InputError(
             f"feature must be the number of a feature's column, from 0 to {Z.shape[1] - 1}, but got {feature!r}."
         )

@@ -24,9 +24,7 @@ class ConicForm:
         anchor = np.zeros(alpha.size) @ alpha  # keeps alpha in the problem whatever the edits hold
         problem = cp.Problem(cp.Minimize(sum(penalties, anchor)), list(added.values()))
         try:
-            data, self._chain, self._inverse = problem.get_problem_data(
-                cp.CLARABEL, ignore_dpp=True, solver_opts={}
-            )
+            data, self._chain, self._inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True, solver_opts={})
         except (cp.error.ParameterError, cp.error.SolverError, ValueError) as error:
             raise InputError(f"cvxpy cannot use the edits: {error}") from error
         self.added, dims, width = added, data["dims"], len(data["c"])
@@ -34,9 +32,7 @@ class ConicForm:
         helpers = np.setdiff1d(np.arange(width), own)
         places = np.r_[np.arange(alpha.size), len(signs) + np.arange(len(helpers))]
         entries = np.r_[signs[: alpha.size], np.ones(len(helpers))]
-        self._to_cvxpy = T = sp.csr_array(
-            (entries, (np.r_[own, helpers], places)), (width, len(signs) + len(helpers))
-        )
+        self._to_cvxpy = T = sp.csr_array((entries, (np.r_[own, helpers], places)), (width, len(signs) + len(helpers)))
         self.P = T.T @ sp.csr_array(data.get("P", (width, width))) @ T
         self.q, A, b = data["c"] @ T, sp.csr_array(data["A"] @ T), data["b"]
         self.zero, self.linear = dims.zero, dims.zero + dims.nonneg
@@ -59,9 +55,7 @@ class ConicForm:
         for part, second_order in self._curved():
             at = part.start
             constraints.append(
-                cp.SOC(s[at], s[at + 1 : part.stop])
-                if second_order
-                else cp.ExpCone(s[at], s[at + 1], s[at + 2])
+                cp.SOC(s[at], s[at + 1 : part.stop]) if second_order else cp.ExpCone(s[at], s[at + 1], s[at + 2])
             )
         return constraints
 
@@ -81,17 +75,13 @@ class ConicForm:
                 sp.diags_array(1.0 - binds),
             )
         ]
-        parts += [
-            (_second_order if second else _exponential)(s[part], z[part]) for part, second in self._curved()
-        ]
+        parts += [(_second_order if second else _exponential)(s[part], z[part]) for part, second in self._curved()]
         G, by_s, by_z = zip(*parts)
         return np.concatenate(G), sp.block_diag(by_s, format="csr"), sp.block_diag(by_z, format="csr")
 
     def read(self, x: Array, z: Array) -> tuple[float, dict[int, Array], dict[str, Any]]:
         """The objective, each cvxpy variable's value by its id, and each added constraint's multiplier by name."""
-        answer = SimpleNamespace(
-            x=self._to_cvxpy @ x, z=self._row_scale * z, obj_val=x @ (self.P @ x / 2 + self.q)
-        )
+        answer = SimpleNamespace(x=self._to_cvxpy @ x, z=self._row_scale * z, obj_val=x @ (self.P @ x / 2 + self.q))
         vars(answer).update(status="Solved", solve_time=0.0, iterations=0)
         solution = self._chain.invert(answer, self._inverse)
         return (

@@ -26,34 +26,18 @@ def c_svc(
 
     `loss="squared_hinge"` charges C Σξ², and `intercept=False` fixes b at 0.
     """
-    return Dual(
-        forms.c_svc(labelled(X, y, kernel, sample_weight, class_weight, intercept), C, loss, intercept)
-    )
+    return Dual(forms.c_svc(labelled(X, y, kernel, sample_weight, class_weight, intercept), C, loss, intercept))
 
 
 def hard_margin(
-    X: Any,
-    y: Any,
-    kernel: Any = None,
-    *,
-    sample_weight: Any = None,
-    class_weight: Any = None,
-    intercept: bool = True,
+    X: Any, y: Any, kernel: Any = None, *, sample_weight: Any = None, class_weight: Any = None, intercept: bool = True
 ) -> Dual:
     """The C-SVC dual with no cap on α. Solving it raises `NotSeparableError` if the classes overlap."""
-    return c_svc(
-        X, y, kernel, math.inf, sample_weight=sample_weight, class_weight=class_weight, intercept=intercept
-    )
+    return c_svc(X, y, kernel, math.inf, sample_weight=sample_weight, class_weight=class_weight, intercept=intercept)
 
 
 def nu_svc(
-    X: Any,
-    y: Any,
-    kernel: Any = None,
-    nu: float = 0.5,
-    *,
-    sample_weight: Any = None,
-    class_weight: Any = None,
+    X: Any, y: Any, kernel: Any = None, nu: float = 0.5, *, sample_weight: Any = None, class_weight: Any = None
 ) -> Dual:
     """min ½ ΣΣ αᵢαⱼyᵢyⱼk(xᵢ,xⱼ) with 0 ≤ α ≤ 1 and Σα = νn/2 in each class. f is scaled to a margin of 1."""
     return Dual(forms.nu_svc(labelled(X, y, kernel, sample_weight, class_weight), nu))
@@ -70,9 +54,7 @@ def epsilon_svr(
     intercept: bool = True,
 ) -> Dual:
     """With c = α − α*: min ½ cᵀKc + ε Σ(α + α*) − yᵀc with Σc = 0 and 0 ≤ α, α* ≤ C."""
-    return Dual(
-        forms.epsilon_svr(with_targets(X, y, kernel, sample_weight, intercept), C, epsilon, intercept)
-    )
+    return Dual(forms.epsilon_svr(with_targets(X, y, kernel, sample_weight, intercept), C, epsilon, intercept))
 
 
 def quantile_svr(
@@ -88,15 +70,11 @@ def quantile_svr(
 ) -> Dual:
     """ε-SVR with the pinball loss: α ≤ C·quantile and α* ≤ C(1 − quantile)."""
     return Dual(
-        forms.quantile_svr(
-            with_targets(X, y, kernel, sample_weight, intercept), C, quantile, epsilon, intercept
-        )
+        forms.quantile_svr(with_targets(X, y, kernel, sample_weight, intercept), C, quantile, epsilon, intercept)
     )
 
 
-def nu_svr(
-    X: Any, y: Any, kernel: Any = None, C: float = 1.0, nu: float = 0.5, *, sample_weight: Any = None
-) -> Dual:
+def nu_svr(X: Any, y: Any, kernel: Any = None, C: float = 1.0, nu: float = 0.5, *, sample_weight: Any = None) -> Dual:
     """With c = α − α*: min ½ cᵀKc − yᵀc with Σα = Σα* = Cνn/2 and 0 ≤ α, α* ≤ C. It finds ε itself."""
     return Dual(forms.nu_svr(with_targets(X, y, kernel, sample_weight), C, nu))
 

@@ -84,9 +84,7 @@ class Dual:
         from ..declare import declare_primal
 
         if self.is_edited:
-            raise InputError(
-                "An edited dual has no declared primal; the certificate gives its value and the gap."
-            )
+            raise InputError("An edited dual has no declared primal; the certificate gives its value and the gap.")
         return declare_primal(self.formulation.qp, self.formulation.signs, self.formulation.offsets)
 
     def choose(self, tol: float = 1e-8) -> Choice:
@@ -126,12 +124,10 @@ class Dual:
         saved = None if checkpoint is None else Checkpoint(checkpoint, form)
         if saved is not None and (resumed := saved.read()) is not None:
             beta, curvature = resumed, None
-        run = Run(time_limit, max_iter, callback, saved and saved.write_if_due)
+        run = Run(time_limit, max_iter, callback, None if saved is None else saved.write_if_due)
         if self.is_edited:
             if saved is not None:
-                raise InputError(
-                    "An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint."
-                )
+                raise InputError("An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint.")
             return Solution(self, self._edits().solve(solver, tol, run, polish, options))
         outcome = solve_qp(
             form.qp, solver, tol, run, beta, polish, working_set, options, curvature, EXACT if exact else tol
@@ -151,17 +147,11 @@ class Dual:
         beta = self._beta(alpha, "alpha")
         if form.bounds_on_f is not None and np.size(getattr(alpha, "value", alpha)) == form.n_alpha:
             beta = bounds.with_best_multipliers(form, beta)
-        return (
-            self._edits().certify(beta, tol) if self.is_edited else certify(form.qp, beta, tol, foreign=True)
-        )
+        return self._edits().certify(beta, tol) if self.is_edited else certify(form.qp, beta, tol, foreign=True)
 
     def resumable(self, earlier: Any) -> Certificate | None:
         """An earlier fit's certificate if it can serve as `start`, and otherwise None."""
-        return (
-            earlier
-            if isinstance(earlier, Certificate) and earlier.qp.size == self.formulation.qp.size
-            else None
-        )
+        return earlier if isinstance(earlier, Certificate) and earlier.qp.size == self.formulation.qp.size else None
 
     def _start(self, start: Any) -> tuple[Array | None, Array | None]:
         """β to start from, and its curvature if that is known."""
@@ -169,9 +159,7 @@ class Dual:
         if (earlier := self.resumable(getattr(start, "kkt", start))) is not None:
             other = start.formulation.qp if isinstance(start, Solution) else None
             return warm_start(
-                earlier,
-                qp,
-                other is not None and other.gram is qp.gram and np.array_equal(other.owner, qp.owner),
+                earlier, qp, other is not None and other.gram is qp.gram and np.array_equal(other.owner, qp.owner)
             )
         return None if start is None else self._beta(start, "start"), None
 
@@ -193,13 +181,9 @@ class Dual:
                 f"{form.title} has no parameter {', '.join(unknown)}; it has {', '.join(form.parameters)}."
             )
         if changes.get("intercept") not in (None, form.parameters.get("intercept")):
-            raise InputError(
-                "The intercept decides how the features are centred; build a new dual to change it."
-            )
+            raise InputError("The intercept decides how the features are centred; build a new dual to change it.")
         changed = FORMS[form.name](form.training, **form.parameters | changes)
-        return replace(
-            self, formulation=changed if form.bounds_on_f is None else form.bounds_on_f.on(changed)
-        )
+        return replace(self, formulation=changed if form.bounds_on_f is None else form.bounds_on_f.on(changed))
 
     def subject_to(self, *constraints: Any, **named: Any) -> "Dual":
         """A new dual with more DCP constraints on `alpha`. Unnamed ones are called "added_0", "added_1", ..."""
@@ -244,6 +228,4 @@ class Dual:
             if isinstance(value, float) and value < math.inf
         ]
         notes = ["no intercept"] * (not form.equalities) + ["edited"] * self.is_edited
-        return ", ".join(
-            [f"{form.title} dual on {form.training.n:,} points", str(self.kernel), *numbers, *notes]
-        )
+        return ", ".join([f"{form.title} dual on {form.training.n:,} points", str(self.kernel), *numbers, *notes])

@@ -54,15 +54,14 @@ class EditedCertificate(Certificate):
 
 def _extend(plain: Certificate, residual: float, **more: Any) -> EditedCertificate:
     values = {each.name: getattr(plain, each.name) for each in fields(Certificate)}
-    return EditedCertificate(**values | {"violation": max(plain.violation, residual)} | more)
+    values["violation"] = max(plain.violation, residual)
+    return EditedCertificate(**values | more)
 
 
 class EditedDual:
     """A formulation with cvxpy constraints and penalties on its variable `alpha`."""
 
-    def __init__(
-        self, form: Formulation, alpha: Any, added: dict[str, Any], penalties: tuple[Any, ...]
-    ) -> None:
+    def __init__(self, form: Formulation, alpha: Any, added: dict[str, Any], penalties: tuple[Any, ...]) -> None:
         self.form, self.qp, self.alpha, self.added, self.penalties = form, form.qp, alpha, added, penalties
         self.cones = ConicForm(alpha, form.signs, added, penalties)
 
@@ -74,9 +73,7 @@ class EditedDual:
     def solve(self, solver: Any, tol: float, run: Run, polish: bool, options: dict[str, Any]) -> Outcome:
         """The named solver's answer, polished; if that fails, Clarabel's."""
         if not isinstance(solver, str) or solver.lower() == "smo":
-            raise InputError(
-                f"An edited dual needs a cvxpy solver; use solve() or solve({self.choice().solver!r})."
-            )
+            raise InputError(f"An edited dual needs a cvxpy solver; use solve() or solve({self.choice().solver!r}).")
         backend = CvxpyBackend(solver, options)
         status, point = self._propose(backend, tol, run)
         kkt = own = None if point is None else self._certificate(point, tol, foreign=True)
@@ -104,9 +101,7 @@ class EditedDual:
                 "The added constraints contradict each other, or the dual's own box and equalities, so no alpha "
                 "is feasible. Loosen them, or drop one."
             )
-        judge(
-            self.form, solve_qp(self.qp, "smo", 1e-8, Run()).kkt, Run()
-        )  # the fault may not lie in the edits
+        judge(self.form, solve_qp(self.qp, "smo", 1e-8, Run()).kkt, Run())  # the fault may not lie in the edits
         raise InfeasibleError(
             f"The edited dual has no optimum (Clarabel: {status}). Bound alpha, or rescale the edits."
         )
@@ -134,17 +129,13 @@ class EditedDual:
         if status not in cp.settings.SOLUTION_PRESENT or not np.abs(x.value).max() < 1e100:
             return status, None
         equalities = [declared.constraints[f"equality_{h}"] for h in range(len(qp.totals))]
-        return status, Point(
-            size * x.value, slope * _dual_values(equalities), slope * _dual_values(constraints)
-        )
+        return status, Point(size * x.value, slope * _dual_values(equalities), slope * _dual_values(constraints))
 
     def _certificate(self, point: Point, tol: float, foreign: bool = False) -> EditedCertificate:
         qp, cones, beta = self.qp, self.cones, point.x[: self.qp.size].copy()
         if not cones.verifiable:
             note = "its edits use semidefinite or power cones, whose optimality svmqp cannot verify"
-            plain = replace(
-                certify(qp, beta, tol, True), multipliers=point.m, intervals=np.c_[point.m, point.m]
-            )
+            plain = replace(certify(qp, beta, tol, True), multipliers=point.m, intervals=np.c_[point.m, point.m])
             penalty = self._evaluate(beta, {})[0]
             return _extend(plain, np.inf, note=note, correction=penalty, unit=abs(qp.unit_at(point.m)) or 1.0)
         conditions = Conditions(qp, cones, point)
@@ -164,10 +155,7 @@ class EditedDual:
         best = self._certificate(point, tol)
         if not best.ok:
             return replace(
-                best,
-                beta=beta,
-                placed=beta,
-                note=best.note or "no multipliers could be verified for the edits",
+                best, beta=beta, placed=beta, note=best.note or "no multipliers could be verified for the edits"
             )
         shift = best.qp.linear - self.qp.linear
         plain = certify(replace(self.qp, linear=best.qp.linear), beta, tol, foreign=True)
@@ -175,9 +163,7 @@ class EditedDual:
         correction, size = penalty - float(shift @ beta), float(np.abs(beta).sum()) or 1.0
         excess = abs(correction - best.correction)  # zero if the shift is a subgradient of the edits at β too
         more = {"added": best.added, "correction": correction, "edit_gap": excess}
-        return _extend(
-            plain, excess / (size * plain.unit), feasible=plain.feasible and miss <= tol * size, **more
-        )
+        return _extend(plain, excess / (size * plain.unit), feasible=plain.feasible and miss <= tol * size, **more)
 
     def _evaluate(self, beta: Array, values: dict[int, Array]) -> tuple[float, float]:
         """The penalties and the worst miss of a constraint at β. The variables keep the values they had."""

@@ -53,9 +53,7 @@ def largest_nu(data: Training) -> float:
 def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
     nu, limit = as_number(nu, "nu", above=0), largest_nu(data)
     if nu > limit * (1 + 1e-14):
-        shown = (
-            math.floor(limit * (1 + 1e-14) * 10 ** (digits := 3 - math.floor(math.log10(limit)))) / 10**digits
-        )
+        shown = math.floor(limit * (1 + 1e-14) * 10 ** (digits := 3 - math.floor(math.log10(limit)))) / 10**digits
         raise InfeasibleError(
             f"nu={nu:g} is infeasible for these classes; the usable range is within (0, {shown:g}], "
             "up to twice the smaller class's share. Lower nu, or use class_weight='balanced'."
@@ -77,9 +75,7 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
     )
 
 
-def _twins(
-    data: Training, above: float, below: float, epsilon: float, totals: list[float]
-) -> tuple[QP, Array]:
+def _twins(data: Training, above: float, below: float, epsilon: float, totals: list[float]) -> tuple[QP, Array]:
     """α for targets above the tube, then α* for those below it; the unit is the targets' spread."""
     signs, share = np.repeat([1.0, -1.0], data.n), data.weights / data.weights.sum()
     mean = (share * data.y).sum()
@@ -94,12 +90,7 @@ def epsilon_svr(data: Training, C: float = 1.0, epsilon: float = 0.1, intercept:
     C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", at_least=0)
     parameters = {"C": C, "epsilon": epsilon, "intercept": intercept}
     return _form(
-        "epsilon_svr",
-        "ε-SVR",
-        "regression",
-        parameters,
-        data,
-        *_twins(data, C, C, epsilon, [0.0] * intercept),
+        "epsilon_svr", "ε-SVR", "regression", parameters, data, *_twins(data, C, C, epsilon, [0.0] * intercept)
     )
 
 
@@ -119,16 +110,12 @@ def nu_svr(data: Training, C: float = 1.0, nu: float = 0.5) -> Formulation:
     half = C * nu * data.weights.sum() / 2
     qp, signs = _twins(data, C, C, 0.0, [half, -half])
     reading = {"equalities": ("above", "below"), "offsets": {"b": (1.0, 1.0), "epsilon": (1.0, -1.0)}}
-    return _form(
-        "nu_svr", "ν-SVR", "regression", {"C": C, "nu": nu}, data, qp, signs, intercept=(0.5, 0.5), **reading
-    )
+    return _form("nu_svr", "ν-SVR", "regression", {"C": C, "nu": nu}, data, qp, signs, intercept=(0.5, 0.5), **reading)
 
 
 def one_class(data: Training, nu: float = 0.5) -> Formulation:
     nu, signs = as_number(nu, "nu", above=0, at_most=1), np.ones(data.n)
-    qp = _qp(
-        data, signs, data.weights, np.zeros(data.n), [nu * data.weights.sum()], unit=np.array([[0.0, -1.0]])
-    )
+    qp = _qp(data, signs, data.weights, np.zeros(data.n), [nu * data.weights.sum()], unit=np.array([[0.0, -1.0]]))
     return _form(
         "one_class",
         "One-class SVM",
@@ -156,9 +143,7 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
     diagonal = data.gram.diagonal[data.rows]
     cap = np.where(data.weights > 0, C, 0.0) * data.weights
     qp = _qp(data, signs, cap, -diagonal / 2, [1.0], unit=_ball_unit(data))
-    return _form(
-        "svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5
-    )
+    return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
 
 
 def _ball_unit(data: Training) -> Array:

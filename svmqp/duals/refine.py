@@ -43,9 +43,7 @@ class Conditions:
         return float(np.abs(parts).max(initial=0.0))
 
     def _cones(self, point: Point) -> tuple[Array, sp.csr_array, sp.csr_array]:
-        return self.cones.complementarity(
-            (self.cones.b - self.cones.A @ point.x) / self.size, point.z / self.unit
-        )
+        return self.cones.complementarity((self.cones.b - self.cones.A @ point.x) / self.size, point.z / self.unit)
 
     def _stationarity(self, point: Point) -> tuple[Array, Array]:
         """The reduced gradient, and where a step along it would take each variable within the box."""
@@ -56,9 +54,7 @@ class Conditions:
     def error(self, point: Point) -> float:
         moved = (point.x - self._stationarity(point)[1]) / self.size
         return float(
-            np.linalg.norm(
-                np.r_[moved, (self.E @ point.x - self.qp.totals) / self.size, self._cones(point)[0]]
-            )
+            np.linalg.norm(np.r_[moved, (self.E @ point.x - self.qp.totals) / self.size, self._cones(point)[0]])
         )
 
     def newton(self, point: Point) -> Point:
@@ -106,15 +102,10 @@ def refine(qp: QP, cones: ConicForm, point: Point, steps: int = 40) -> Point:
         elif least < 1e-10:
             break
         share = 1.0
-        while (
-            not reached < 10 * error and share > 1e-12
-        ):  # a rise is allowed: the active set may have to change
+        while not reached < 10 * error and share > 1e-12:  # a rise is allowed: the active set may have to change
             share /= 4
             reached = conditions.error(Point(*(a + share * (b - a) for a, b in zip(point, full))))
-        point, error = (
-            Point(*(b if share == 1 else a + share * (b - a) for a, b in zip(point, full))),
-            reached,
-        )
+        point, error = (Point(*(b if share == 1 else a + share * (b - a) for a, b in zip(point, full))), reached)
     x = np.clip(best.x, conditions.lower, conditions.upper)
     dust = 1e-14 * conditions.size
     for bound in conditions.lower, conditions.upper:

@@ -33,9 +33,7 @@ def gram_of(X: Matrix, kernel: Any, weights: Array, centre: bool) -> Gram:
 def weighted_labels(y: Any, n: int, sample_weight: Any, class_weight: Any) -> tuple[Array, Array, Array]:
     """`weigh_classes` for what a user passes."""
     weights, (classes, codes) = as_weights(sample_weight, n), as_labels(y, n)
-    return weigh_classes(
-        classes, codes, weights * class_factors(class_weight, classes, codes, weights)[codes]
-    )
+    return weigh_classes(classes, codes, weights * class_factors(class_weight, classes, codes, weights)[codes])
 
 
 def weigh_classes(classes: Array, codes: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -58,23 +56,15 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
         totals = np.bincount(codes, weights)
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
-        raise InputError(
-            f"class_weight must be 'balanced' or a dict from label to weight, but got {class_weight!r}."
-        )
+        raise InputError(f"class_weight must be 'balanced' or a dict from label to weight, but got {class_weight!r}.")
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):  # a fold may lack a class
-        raise InputError(
-            f"class_weight names {unknown}, but the labels in y are {labels}; use those as its keys."
-        )
-    return np.array(
-        [as_number(class_weight.get(label, 1), f"class_weight[{label!r}]", at_least=0) for label in labels]
-    )
+        raise InputError(f"class_weight names {unknown}, but the labels in y are {labels}; use those as its keys.")
+    return np.array([as_number(class_weight.get(label, 1), f"class_weight[{label!r}]", at_least=0) for label in labels])
 
 
-def labelled(
-    X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, centre: bool = True
-) -> Training:
+def labelled(X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, centre: bool = True) -> Training:
     """Two classes; the larger label is +1."""
     X = as_data(X)
     classes, codes, weights = weighted_labels(y, X.shape[0], sample_weight, class_weight)
@@ -86,9 +76,7 @@ def labelled(
     return two_classes(X, kernel, classes, codes, weights, centre)
 
 
-def two_classes(
-    X: Matrix, kernel: Any, classes: Array, codes: Array, weights: Array, centre: bool
-) -> Training:
+def two_classes(X: Matrix, kernel: Any, classes: Array, codes: Array, weights: Array, centre: bool) -> Training:
     """The training set for checked input with two classes."""
     return weighted(X, kernel, weights, np.where(codes == 1, 1.0, -1.0), centre, classes)
 
@@ -106,12 +94,7 @@ def with_targets(X: Any, y: Any, kernel: Any, sample_weight: Any, centre: bool =
 
 
 def weighted(
-    X: Matrix,
-    kernel: Any,
-    weights: Array,
-    y: Array | None = None,
-    centre: bool = True,
-    classes: Array | None = None,
+    X: Matrix, kernel: Any, weights: Array, y: Array | None = None, centre: bool = True, classes: Array | None = None
 ) -> Training:
     """The training set for checked input."""
     return Training(gram_of(X, kernel, weights, centre), np.arange(len(weights)), weights, y, classes)

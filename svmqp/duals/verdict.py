@@ -67,12 +67,11 @@ def not_separable(form: Formulation, alpha: np.ndarray) -> NotSeparableError:
     ray = np.bincount(form.training.rows, alpha, form.training.gram.n)
     points, named = _named(ray)
     ray[ray < ray[points].min()] = 0
-    ray /= ray.sum()
     return NotSeparableError(
         f"The classes are not separable with {form.qp.gram.kernel}: in feature space, their convex hulls meet "
         f"(to float64 precision) among points {named}. Use a finite C, as in c_svc(X, y, kernel, C=1).",
         points,
-        ray,
+        ray / ray.sum(),
     )
 
 
@@ -82,13 +81,9 @@ def _nu_too_small(form: Formulation) -> InfeasibleError:
     C = 1e7 / ((form.qp.diagonal.mean() or 1.0) * data.weights.sum() ** 0.5)
     beta = solve_qp(forms.c_svc(data, C).qp, "smo", 1e-4, Run(time_limit=30)).kkt.beta
     least = float(np.abs(beta).sum() / (C * data.weights.sum()))
-    cause = (
-        f"nu={form.parameters['nu']:g} is too small for classes that overlap this much: the margin is zero"
-    )
+    cause = f"nu={form.parameters['nu']:g} is too small for classes that overlap this much: the margin is zero"
     if least >= most * (1 - 1e-4) or not math.isfinite(least):
-        return InfeasibleError(
-            f"{cause}, as it is for every nu up to the largest, {most:.4g}. Use another kernel."
-        )
+        return InfeasibleError(f"{cause}, as it is for every nu up to the largest, {most:.4g}. Use another kernel.")
     return InfeasibleError(f"{cause}. The usable range is about ({least:.4g}, {most:.4g}].")
 
 

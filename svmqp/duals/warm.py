@@ -27,8 +27,7 @@ def warm_start(previous: Certificate, qp: QP, same_gram: bool) -> tuple[Array, A
     start = feasible(qp, scaled, previous.reduced_gradient)
     if ratio != 1:
         start = feasible(
-            qp,
-            np.where(previous.state == 2, np.where(beta > 0, qp.upper, qp.lower), start).clip(-1e300, 1e300),
+            qp, np.where(previous.state == 2, np.where(beta > 0, qp.upper, qp.lower), start).clip(-1e300, 1e300)
         )
     known = same_gram and qp.ridge is None and np.abs(start - scaled).max() <= 1e-12 * np.abs(start).max()
     return start, ratio * previous.curvature if known else None

@@ -49,14 +49,8 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, tol: flo
     if ours:
         dual = copy(model)._dual(X, y, weights)
     elif hasattr(model, "classes_"):
-        labels = weighted_labels(
-            y, X.shape[0], weights, dict(zip(model.classes_.tolist(), model.class_weight_))
-        )
-        form = (
-            partial(forms.nu_svc, nu=model.nu)
-            if "nu" in model.get_params()
-            else partial(forms.c_svc, C=model.C)
-        )
+        labels = weighted_labels(y, X.shape[0], weights, dict(zip(model.classes_.tolist(), model.class_weight_)))
+        form = partial(forms.nu_svc, nu=model.nu) if "nu" in model.get_params() else partial(forms.c_svc, C=model.C)
         dual, weights = classifier(X, kernel, labels, "ovo", form), labels[2]
     else:
         dual = _unlabelled_dual(model, X, y, kernel, weights)

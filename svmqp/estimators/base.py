@@ -39,7 +39,7 @@ class KernelMachine(BaseEstimator):
     checkpoint: Any
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Any:
         raise NotImplementedError
@@ -50,7 +50,7 @@ class KernelMachine(BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve the dual and certify it. The model is `model_`, and the certificate `kkt_`."""
         previous = vars(self).get("kkt_") if self.warm_start else None
-        vars(self).pop("model_", None)  # a fit that fails must not leave the old model under new metadata
+        self.__dict__.pop("model_", None)  # a fit that fails must not leave the old model under new metadata
         X, y = self._training_data(X, y)
         dual = self._dual(X, y, sample_weight)
         return self._adopt(
@@ -73,9 +73,7 @@ class KernelMachine(BaseEstimator):
         self.kernel_, self.shape_fit_, self.n_features_in_ = self.model_.kernel, X.shape, X.shape[1]
         self.fit_status_ = int(not self.kkt_.ok)
         self.support_, self.dual_coef_, self.n_support_ = self._support(solution)
-        self.support_vectors_ = (
-            np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[self.support_]
-        )
+        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[self.support_]
         self._iterations = [max(part.iterations, 1) for part in parts]
         return self
 
@@ -115,7 +113,7 @@ class KernelMachine(BaseEstimator):
         """Plain arrays skip scikit-learn's validation, which takes longer than a small fit."""
         supervised = hasattr(self, "score")
         if _is_plain(X, 2) and (not supervised or _is_plain(y, 1)):
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         elif supervised:
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
         else:
@@ -172,6 +170,7 @@ def _is_plain(values: Any, dimensions: int) -> bool:
 
 def _print_progress(progress: Progress) -> None:
     print(
-        f"{progress.seconds:8.2f} s  {progress.stage:<11}  objective {progress.objective:.8g}  violation {progress.violation:.1e}",
+        f"{progress.seconds:8.2f} s  {progress.stage:<11}  "
+        f"objective {progress.objective:.8g}  violation {progress.violation:.1e}",
         file=sys.stderr,
     )

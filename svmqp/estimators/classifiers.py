@@ -32,9 +32,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
 
     def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Any:
         if self.probability is True:
-            raise InputError(
-                "For probabilities, wrap the estimator: CalibratedClassifierCV(SVC(), ensemble=False)."
-            )
+            raise InputError("For probabilities, wrap the estimator: CalibratedClassifierCV(SVC(), ensemble=False).")
         for name in "decision_function_shape", "multiclass":
             if getattr(self, name) not in ("ovo", "ovr"):
                 raise InputError(f"{name} must be 'ovo' or 'ovr', but got {getattr(self, name)!r}.")
@@ -49,7 +47,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
 
     def _support(self, solution: Any) -> tuple[Array, Array, Array]:
         """scikit-learn's layout: support vectors by class, each with a coefficient against every other class."""
-        codes, count = vars(self).pop("_codes"), len(self.classes_)
+        codes, count = self.__dict__.pop("_codes"), len(self.classes_)
         support = solution.support
         support = support[codes[support].argsort(kind="stable")]
         n_support = np.bincount(codes[support], minlength=count)

@@ -46,7 +46,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         tol: float = 1e-3,
         solver: Any = "auto",
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def _svc(self, gamma: Any = None, C: float = 1.0) -> SVC:
         shared = ("kernel", "degree", "coef0", "class_weight", "multiclass", "tol", "solver")
@@ -68,9 +68,9 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         folds = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
         options = {"exact": self._svc()._options(max(len(train) for train, _ in folds))["exact"]}
         setup, threads = partial(self._setup, X, y, weights), isinstance(self.kernel, (str, Kernel))
-        scores = cross_validate(
-            setup, folds, gammas, "C", Cs, self.solver, self.tol, threads, **options
-        ).reshape(-1, len(folds))
+        scores = cross_validate(setup, folds, gammas, "C", Cs, self.solver, self.tol, threads, **options).reshape(
+            -1, len(folds)
+        )
         params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in Cs for gamma in gammas]
         means = scores.mean(axis=1)
         self.cv_results_ = {
@@ -89,9 +89,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         self.best_index_, self.n_splits_ = int(self.cv_results_["rank_test_score"].argmin()), len(folds)
         self.best_params_, self.best_score_ = params[self.best_index_], float(means[self.best_index_])
         self.preprocessor_ = None if self.preprocessor is None else clone(self.preprocessor).fit(X, y)
-        self.best_estimator_ = self._svc(**self.best_params_).fit(
-            _transform(self.preprocessor_, X), y, weights
-        )
+        self.best_estimator_ = self._svc(**self.best_params_).fit(_transform(self.preprocessor_, X), y, weights)
         self.classes_, self.kkt_ = self.best_estimator_.classes_, self.best_estimator_.kkt_
         return self
 
@@ -108,21 +106,16 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         def score(solution: Any) -> float:
             if self.scoring is None:
                 return float(
-                    np.average(
-                        solution.model.predict(unseen) == y[test], weights=weighting.get("sample_weight")
-                    )
+                    np.average(solution.model.predict(unseen) == y[test], weights=weighting.get("sample_weight"))
                 )
-            return check_scoring(svc, self.scoring)(
-                copy(svc)._adopt(solution, seen), unseen, y[test], **weighting
-            )
+            return check_scoring(svc, self.scoring)(copy(svc)._adopt(solution, seen), unseen, y[test], **weighting)
 
         return dual, score
 
     def _query(self, X: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
         return _transform(
-            self.preprocessor_,
-            validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False),
+            self.preprocessor_, validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
         )
 
     def predict(self, X: Any) -> Array:

@@ -89,9 +89,7 @@ class Gram(ABC):
         X = self.X
         digest = hashlib.sha256(repr(X.shape).encode())
         for part in (
-            [X]
-            if isinstance(X, np.ndarray)
-            else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
+            [X] if isinstance(X, np.ndarray) else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
         ):
             digest.update(np.ascontiguousarray(part).data)
         if self.kernel.compiled.program is not None:

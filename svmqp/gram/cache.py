@@ -53,9 +53,7 @@ class RowCache(Gram):
         slots = self.slot[columns]
         stored = slots >= 0
         parts = np.array_split(np.flatnonzero(stored), thread_count() if len(columns) > 64 else 1)
-        sums = sum(share(lambda part: self._combine(slots[part], coef[part]), parts), np.zeros(1))[
-            self.place[rows]
-        ]
+        sums = sum(share(lambda part: self._combine(slots[part], coef[part]), parts), np.zeros(1))[self.place[rows]]
         return sums if stored.all() else sums + self.source.product(rows, columns[~stored], coef[~stored])
 
     def _combine(self, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:

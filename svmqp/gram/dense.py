@@ -39,9 +39,7 @@ class Projection:
     @property
     def negative_share(self) -> float:
         """The share of Σ|λ| that was negative."""
-        return (
-            0.0 if self.kept is None else float(-self.removed.sum() / (self.kept.sum() - self.removed.sum()))
-        )
+        return 0.0 if self.kept is None else float(-self.removed.sum() / (self.kept.sum() - self.removed.sum()))
 
     def __repr__(self) -> str:
         if self.kept is None:
@@ -74,9 +72,7 @@ def _project(K: np.ndarray) -> Projection:
 
 def _symmetric(K: Matrix) -> np.ndarray:
     if K.shape[0] != K.shape[1]:
-        raise InputError(
-            f"A Gram matrix must be square, with k(xᵢ, xⱼ) in row i, column j, but has shape {K.shape}."
-        )
+        raise InputError(f"A Gram matrix must be square, with k(xᵢ, xⱼ) in row i, column j, but has shape {K.shape}.")
     return require_symmetric(in_layout(K, sparse=False))
 
 
@@ -92,9 +88,7 @@ class DenseGram(Gram):
         if not kernel.psd:
             remedy = "Use a kernel that is PSD by construction, or declare yours so with psd=True."
             require_dense_size(X.shape[0], f"The PSD projection of {type(kernel).__name__}", remedy)
-        self.raw = _symmetric(
-            X if isinstance(kernel, Precomputed) else as_matrix(kernel(X), "The Gram matrix")
-        )
+        self.raw = _symmetric(X if isinstance(kernel, Precomputed) else as_matrix(kernel(X), "The Gram matrix"))
         require_representable(np.abs(self.raw.diagonal()), kernel)
         self._train_on(np.arange(X.shape[0]) if live is None else live)
 

@@ -33,9 +33,7 @@ class ExtendedGram(Gram):
         self.base, self.Z, self.weights = base, Z, weights
         self.kernel, self.X, self.origin = base.kernel, base.X, base.origin
         self.in_span: Array | None = None
-        self.border = (
-            self._by_formula() if base.kernel.psd and not isinstance(base, DenseGram) else self._by_matrix()
-        )
+        self.border = self._by_formula() if base.kernel.psd and not isinstance(base, DenseGram) else self._by_matrix()
         self.diagonal = np.r_[base.diagonal, np.maximum(self.border[:, base.n :].diagonal(), 0)]
         if base.factor is not None:
             G, rows = (base.kernel._features(shifted(points, base.origin)) for points in (base.X, Z))
@@ -58,9 +56,7 @@ class ExtendedGram(Gram):
             if project_psd(whole[np.ix_(kept, kept)]).basis is None:
                 return border
         values = (
-            in_layout(self.Z, sparse=False)
-            if isinstance(self.kernel, Precomputed)
-            else self.kernel(self.Z, self.X)
+            in_layout(self.Z, sparse=False) if isinstance(self.kernel, Precomputed) else self.kernel(self.Z, self.X)
         )
         eigenvalues, basis = np.linalg.eigh(base.matrix[np.ix_(base.live, base.live)])
         usable = eigenvalues > 1e-11 * eigenvalues[-1]

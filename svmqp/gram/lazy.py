@@ -89,9 +89,7 @@ class LazyGram(Gram):
         else:
             single = Points(points.X, np.float32)
         values = single.flat[0]
-        return (
-            _Float32Gram(self, single) if not len(values) or max(values.max(), -values.min()) < 1e12 else self
-        )
+        return _Float32Gram(self, single) if not len(values) or max(values.max(), -values.min()) < 1e12 else self
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_single", "matrix")} | {
@@ -101,7 +99,7 @@ class LazyGram(Gram):
 
 class _Float32Gram(LazyGram):
     dtype = np.float32
-    copies = None  # type: ignore[assignment]
+    copies = None
 
     def __init__(self, parent: LazyGram, points: Points) -> None:
         self.kernel, self.source, self.diagonal = parent.kernel, parent.source, parent.diagonal

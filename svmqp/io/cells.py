@@ -14,8 +14,7 @@ _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"} | dict.fromkeys(_CUR
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WRITTEN = {
     mark: re.compile(
-        rf"([-+]?) ?(\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}](\d*))?([eE][-+]?\d+)? ?(%?)",
-        re.ASCII,
+        rf"([-+]?) ?(\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}](\d*))?([eE][-+]?\d+)? ?(%?)", re.ASCII
     )
     for mark, group in ((".", ","), (",", "."))
 }

@@ -36,9 +36,7 @@ def read_xlsx(source: str, path: Path, options: ReadOptions) -> Table:
     except Exception as error:
         raise InputError(f"{source} is not a readable workbook ({error}). Save it again as .xlsx.") from None
     if not rows and options.sheet is not None:
-        raise InputError(
-            f"{source} has no data on a sheet {options.sheet!r}; its sheets are {listing(titles)}."
-        )
+        raise InputError(f"{source} has no data on a sheet {options.sheet!r}; its sheets are {listing(titles)}.")
     width = max((len(row) for _, row in rows), default=0)
     rows = [(number, fit(row, width)) for number, row in rows]
     layout = find_layout(source, rows[:SAMPLE], options)
@@ -99,9 +97,7 @@ def read_arff(source: str, text: str) -> Table:
     for number, line in zip(numbers, body):
         # scipy ignores surplus values, which hides shifted cells.
         if line.count(",") >= width and '"' not in line and _count_values(line) > width:
-            raise InputError(
-                f"{source}, line {number} has more values than the {width} attributes. Correct it."
-            )
+            raise InputError(f"{source}, line {number} has more values than the {width} attributes. Correct it.")
     columns = [
         Column(name, data[name])
         if kind == "numeric"
@@ -130,9 +126,7 @@ def read_npz(source: str, path: Path) -> Table:
     if X is None or (y is None and "Y" in names):
         raise InputError(f"{source} holds the arrays {listing(names)}; name them X and y.")
     if X.ndim not in (1, 2) or X.dtype.kind not in "biuf" or X.size == 0:
-        raise InputError(
-            f"{source}: X is {X.dtype} of shape {X.shape}; save real numbers as (rows, features)."
-        )
+        raise InputError(f"{source}: X is {X.dtype} of shape {X.shape}; save real numbers as (rows, features).")
     if y is not None and (y.shape not in ((len(X),), (len(X), 1)) or y.dtype.kind not in "biufU"):
         raise InputError(
             f"{source}: y is {y.dtype} of shape {y.shape}; save one number or string for each of the "
@@ -149,9 +143,7 @@ def looks_like_libsvm(text: str) -> bool:
 
 
 def read_libsvm(source: str, text: str) -> Table:
-    content = {
-        i: kept for i, line in enumerate(text.split("\n"), 1) if (kept := line.partition("#")[0].strip())
-    }
+    content = {i: kept for i, line in enumerate(text.split("\n"), 1) if (kept := line.partition("#")[0].strip())}
     if not content:
         raise InputError(f"{source} has no rows of data. Check that the file is complete.")
     numbers, lines = list(content), list(content.values())

@@ -100,6 +100,4 @@ def look_alikes(column: Column) -> list[str]:
     alike = [" and ".join(words) for words in groups.values() if len(words) > 1]
     if not alike:
         return []
-    return [
-        f"In {column.name!r}, {listing(alike, 3)} are different values; if they are one, spell them alike."
-    ]
+    return [f"In {column.name!r}, {listing(alike, 3)} are different values; if they are one, spell them alike."]

@@ -73,9 +73,7 @@ def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, spaced: 
     headers = _header_rows(source, rows, grid, top, width, options.header)
     start = headers[-1] + 1 if headers else top
     if start == len(rows):
-        raise InputError(
-            f"{source} has a header and no rows of data. If line {rows[-1][0]} is data, give --no-header."
-        )
+        raise InputError(f"{source} has a header and no rows of data. If line {rows[-1][0]} is data, give --no-header.")
     # Group names above the header, and units below it, repeat or leave gaps.
     chosen = max(reversed(headers), key=lambda i: len(set(grid[i]) - {""}), default=None)
     header = [] if chosen is None else grid[chosen]
@@ -134,9 +132,7 @@ def _header_rows(
         filled = [j for j in numeric if j < len(row) and not cells.means_nothing(row[j])]
         numbers = [row[j] for j in filled if cells.is_number(row[j])]
         # A word that comes back further down, like the 3+ among 0, 1 and 2, is a value.
-        later = {
-            j: [r[j] for r in grid[i + 1 :] if j < len(r)] for j in filled if not cells.is_number(row[j])
-        }
+        later = {j: [r[j] for r in grid[i + 1 :] if j < len(r)] for j in filled if not cells.is_number(row[j])}
         repeated = row in grid[i + 1 :] and not numbers
         words = [row[j] for j in later if repeated or row[j] not in later[j]]
         sparse = 2 * sum(map(bool, row)) <= width or not _fits(row, width)

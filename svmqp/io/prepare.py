@@ -82,9 +82,7 @@ def _find(table: Table, selector: Selector) -> Column:
                 return found[0]
     number = int(selector) if str(selector).removeprefix("-").isdecimal() else 0
     if table.sparse is not None:
-        raise InputError(
-            f"{table.source} is a LIBSVM file, whose columns cannot be picked; drop {selector!r}."
-        )
+        raise InputError(f"{table.source} is a LIBSVM file, whose columns cannot be picked; drop {selector!r}.")
     if not 0 < abs(number) <= len(columns):
         raise InputError(
             f"{table.source} has no column {selector!r}. Give a position from 1 to {len(columns)}, or one of "
@@ -93,9 +91,7 @@ def _find(table: Table, selector: Selector) -> Column:
     return columns[number - 1 if number > 0 else number]
 
 
-def _target_column(
-    table: Table, target: Selector | None, task: str | None, ignored: set[str]
-) -> Column | None:
+def _target_column(table: Table, target: Selector | None, task: str | None, ignored: set[str]) -> Column | None:
     column = None if target is None else _find(table, target)
     if table.apart:
         if column not in (None, table.y):
@@ -106,9 +102,7 @@ def _target_column(
     if column is None and task != "one-class":
         column = table.columns[-1]
     if column and column.name in ignored and task != "one-class":
-        raise InputError(
-            f"{column.name!r} is the target, so it cannot be ignored. Name another with --target."
-        )
+        raise InputError(f"{column.name!r} is the target, so it cannot be ignored. Name another with --target.")
     return column
 
 
@@ -161,14 +155,10 @@ def _usable_rows(
     checks = []
     if target:
         as_words = task == "classification" and (target.is_text.any() or target.nominal)
-        gaps = (
-            target.missing if as_words else np.isnan(table.numbers(target, ", or change --task or --target"))
-        )
+        gaps = target.missing if as_words else np.isnan(table.numbers(target, ", or change --task or --target"))
         checks.append(("no target", [(target, gaps)]))
     if missing != "fill":
-        checks.append(
-            ("missing cells", [(c, np.isnan(c.values)) for c in numeric] + [(c, c.missing) for c in text])
-        )
+        checks.append(("missing cells", [(c, np.isnan(c.values)) for c in numeric] + [(c, c.missing) for c in text]))
     dropped = np.zeros(len(table.lines), dtype=bool)
     for cause, masks in checks:
         found = np.zeros_like(dropped)
@@ -190,9 +180,7 @@ def _refuse_totals(table: Table) -> None:
         if column.is_text[-1] and cells.loose(column.word(-1)).rstrip(":") in _TOTALS:
             codes = column.levels[1]
             if len(codes) >= 5 and (last := codes == codes[-1]).sum() == 1:
-                raise InputError(
-                    f"{table.cell(column, last)}, so the row seems to sum up the rest. Delete it."
-                )
+                raise InputError(f"{table.cell(column, last)}, so the row seems to sum up the rest. Delete it.")
 
 
 def _encoding(

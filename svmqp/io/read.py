@@ -21,9 +21,7 @@ def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Ta
     if name in builtin.NAMES and not os.path.isfile(path):
         return builtin.read_builtin(name)
     if os.path.isdir(path) or not os.path.exists(path):
-        raise InputError(
-            f"{source!r} is not a file. Give a file's path, or one of {', '.join(builtin.NAMES)}."
-        )
+        raise InputError(f"{source!r} is not a file. Give a file's path, or one of {', '.join(builtin.NAMES)}.")
     suffix = path.suffix.lower()
     if options.format is None and suffix in _PACKED + _FOREIGN:
         way_out = "Unpack it first" if suffix in _PACKED else "Save it as CSV, xlsx or npz"
@@ -49,9 +47,7 @@ def _text(source: str, path: Path, encoding: str | None) -> str:
     except UnicodeError as error:
         raise InputError(f"{source} is not {encoding or 'UTF-8'} text ({error}). {way_out}") from None
     except LookupError:
-        raise InputError(
-            f"--encoding {encoding!r} is unknown; use a name such as cp1252 or utf-16."
-        ) from None
+        raise InputError(f"--encoding {encoding!r} is unknown; use a name such as cp1252 or utf-16.") from None
     except OSError as error:
         raise InputError(f"{source} cannot be opened ({error.strerror}). Check its permissions.") from None
     if (at := text.find("\0")) >= 0:

@@ -34,9 +34,7 @@ class Target:
         if not self.numeric:
             spellings, codes = column.levels
             known = dict(zip(self.classes, self.labels))
-            return np.array([*(known.get(key, word) for key, word in spellings.items()), ""])[
-                codes
-            ], codes >= 0
+            return np.array([*(known.get(key, word) for key, word in spellings.items()), ""])[codes], codes >= 0
         y, present = column.values, np.isfinite(column.values)
         if self.classes and (np.abs(y) < 2**53).all() and (y == np.round(y)).all():
             y = y.astype(np.int64)
@@ -151,9 +149,7 @@ class Recipe:
             target = None if stored["target"] is None else build(Target, stored["target"])
             return cls(target, build(Encoding, stored["encoding"]), build(Scaling, stored["scaling"]))
         except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"The stored preprocessing is damaged ({error}). Save the model again."
-            ) from None
+            raise InputError(f"The stored preprocessing is damaged ({error}). Save the model again.") from None
 
     def apply(self, table: Table) -> "Dataset":
         """Preprocess new data as the training data was: one row out for each row in."""
@@ -209,9 +205,7 @@ class Recipe:
         for names in layouts:
             if len(names) == len(table.columns):
                 if table.named or self.encoding.named:
-                    notes.append(
-                        f"Only one of the two files names its columns; by position: {listing(names)}."
-                    )
+                    notes.append(f"Only one of the two files names its columns; by position: {listing(names)}.")
                 return dict(zip(names, table.columns))
         raise InputError(
             f"{table.source} has {counted(len(table.columns), 'column')}, matched by position since "
@@ -244,7 +238,5 @@ class Dataset:
     def fold(self, train: np.ndarray, test: np.ndarray) -> tuple[Any, Any]:
         """X for two sets of its rows, filled and scaled by what the first set alone shows."""
         encoding, raw = self.recipe.encoding, self.raw[train]
-        scaling = Scaling.learn(
-            raw, self.recipe.scaling.method, encoding.n_numeric, fill=not encoding.indices
-        )
+        scaling = Scaling.learn(raw, self.recipe.scaling.method, encoding.n_numeric, fill=not encoding.indices)
         return scaling.apply(raw), scaling.apply(self.raw[test])

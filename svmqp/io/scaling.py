@@ -40,9 +40,7 @@ class Scaling:
             mean, deviation, low, high = (_sparse_moments if sparse.issparse(block) else _moments)(block)
             origin, spread = (mean, deviation) if method == "standard" else (low, (high - low) / 2)
         if not (np.isfinite(mean).all() and (method == "none" or np.isfinite(spread).all())):
-            raise InputError(
-                "Some values are too large to scale in float64. Divide their column by a constant."
-            )
+            raise InputError("Some values are too large to scale in float64. Divide their column by a constant.")
         return cls(
             method,
             fill=tuple(mean.tolist()) if fill else (),
@@ -93,9 +91,7 @@ class Scaling:
                 f"Scaling: {self.method}; columns are divided to {unit}, but not shifted, so that the data "
                 "stays sparse. Distances, and so RBF kernels, are the same as with the shift."
             )
-        result = (
-            "standardised to mean 0 and deviation 1" if self.method == "standard" else "mapped to [-1, 1]"
-        )
+        result = "standardised to mean 0 and deviation 1" if self.method == "standard" else "mapped to [-1, 1]"
         return f"Scaling: {self.method}; numeric columns are {result} (--scale changes this)."
 
 
@@ -115,9 +111,4 @@ def _sparse_moments(block: Any) -> tuple[np.ndarray, ...]:
     mean = np.bincount(block.indices, block.data, width) / rows
     zeros = rows - np.bincount(block.indices, minlength=width)
     squares = np.bincount(block.indices, (block.data - mean[block.indices]) ** 2, width) + zeros * mean**2
-    return (
-        mean,
-        np.sqrt(squares / rows),
-        block.min(axis=0).toarray().ravel(),
-        block.max(axis=0).toarray().ravel(),
-    )
+    return (mean, np.sqrt(squares / rows), block.min(axis=0).toarray().ravel(), block.max(axis=0).toarray().ravel())

@@ -69,9 +69,7 @@ class Column:
         return cls.from_codes(name, list(seen), codes, decimal)
 
     @classmethod
-    def from_codes(
-        cls, name: str, distinct: Sequence[str | float], codes: np.ndarray, decimal: str | None
-    ) -> Self:
+    def from_codes(cls, name: str, distinct: Sequence[str | float], codes: np.ndarray, decimal: str | None) -> Self:
         """Parse each distinct cell once. A code of -1 is a missing cell."""
         words = [cells.tidy(cell) if isinstance(cell, str) else cells.spelling(cell) for cell in distinct]
         decimal = decimal or cells.decimal_mark(w for w, c in zip(words, distinct) if isinstance(c, str))
@@ -144,12 +142,7 @@ class Table:
 
     @classmethod
     def from_arrays(
-        cls,
-        source: str,
-        X: np.ndarray,
-        y: np.ndarray | None,
-        names: Sequence[str] = (),
-        scale: str = "standard",
+        cls, source: str, X: np.ndarray, y: np.ndarray | None, names: Sequence[str] = (), scale: str = "standard"
     ) -> Self:
         values = np.ascontiguousarray(X.T, dtype=float)
         columns = tuple(Column(names[j] if names else f"x{j + 1}", row) for j, row in enumerate(values))
@@ -183,6 +176,4 @@ class Table:
                 f"{self.cell(column, bad)}, whose decimal mark is unclear or differs from the rest. "
                 f"Give --decimal . or --decimal , and use that one mark throughout{way_out}."
             )
-        raise InputError(
-            f"{self.cell(column, bad)}, not a finite number. Correct or empty the cell{way_out}."
-        )
+        raise InputError(f"{self.cell(column, bad)}, not a finite number. Correct or empty the cell{way_out}.")

@@ -50,13 +50,9 @@ class Kernel:
         X = as_matrix(X)
         count = self.feature_count(X.shape[1])
         if count is None:
-            raise InputError(
-                f"{self} has no explicit feature map; linear and PSD polynomial kernels have one."
-            )
+            raise InputError(f"{self} has no explicit feature map; linear and PSD polynomial kernels have one.")
         if count > X.shape[1] + 10**6:
-            raise InputError(
-                f"φ would have {count:,} features, past the limit of a million; use the kernel itself."
-            )
+            raise InputError(f"φ would have {count:,} features, past the limit of a million; use the kernel itself.")
         return self._features(X)
 
     @cached_property
@@ -69,9 +65,7 @@ class Kernel:
         X = as_matrix(X)
         Z = X if Z is None else as_matrix(Z, "Z")
         if X.shape[1] != Z.shape[1]:
-            raise InputError(
-                f"X has {X.shape[1]} features and Z has {Z.shape[1]}; a kernel needs the same number."
-            )
+            raise InputError(f"X has {X.shape[1]} features and Z has {Z.shape[1]}; a kernel needs the same number.")
         return np.ascontiguousarray(matrix(self.compiled, X, Z))
 
     def diag(self, X: Any) -> np.ndarray:
@@ -82,9 +76,7 @@ class Kernel:
         """`diag` for points that are already checked."""
         if self.compiled.program is None:
             parts = (points.X[top : top + 128] for top in range(0, points.n, 128))
-            return np.concatenate(
-                [np.zeros(0), *(matrix(self.compiled, part, part).diagonal() for part in parts)]
-            )
+            return np.concatenate([np.zeros(0), *(matrix(self.compiled, part, part).diagonal() for part in parts)])
         needs_dot = self.compiled.program.needs[0]
         itself: Any = SimpleNamespace(dot=points.norms if needs_dot else 0.0, sqdist=0.0, l1=0.0)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -92,7 +84,7 @@ class Kernel:
 
     def parameters(self) -> dict[str, Any]:
         """The fields by name, with those of nested kernels as `left__gamma`."""
-        named = (
+        named: dict[str, Any] = (
             {field.name: getattr(self, field.name) for field in fields(self)} if is_dataclass(self) else {}
         )
         for name, value in list(named.items()):
@@ -124,9 +116,7 @@ class Kernel:
         return Sum(self, as_kernel(other))
 
     def __radd__(self, other: Any) -> "Kernel":
-        return (
-            self if isinstance(other, int) and other == 0 else as_kernel(other) + self
-        )  # sum() starts from 0
+        return self if isinstance(other, int) and other == 0 else as_kernel(other) + self  # sum() starts from 0
 
     def __mul__(self, other: Any) -> "Kernel":
         return Scaled(float(other), self) if isinstance(other, Real) else Product(self, as_kernel(other))
@@ -258,6 +248,4 @@ def as_kernel(kernel: Any) -> Kernel:
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
         return Custom(kernel)
-    raise InputError(
-        f"{kernel!r} is not a kernel; pass one such as RBF(gamma=0.5) or Linear(), or a function k(X, Z)."
-    )
+    raise InputError(f"{kernel!r} is not a kernel; pass one such as RBF(gamma=0.5) or Linear(), or a function k(X, Z).")

@@ -61,9 +61,7 @@ class Polynomial(Kernel):
         """The monomials of (√coef0, √gamma x), each times the root of its multinomial coefficient."""
         n, sparse = X.shape[0], sp.issparse(X)
         inputs = [np.full((n, 1), self.coef0**0.5)] * (self.coef0 > 0) + [self.gamma**0.5 * X]
-        base = (
-            sp.hstack([sp.csc_array(part) for part in inputs], format="csc") if sparse else np.hstack(inputs)
-        )
+        base = sp.hstack([sp.csc_array(part) for part in inputs], format="csc") if sparse else np.hstack(inputs)
         monomials = list(combinations_with_replacement(range(base.shape[1]), self.degree))
         counts = [
             math.factorial(self.degree) / math.prod(map(math.factorial, Counter(monomial).values()))
@@ -143,15 +141,11 @@ class Precomputed(Kernel):
 
     def __call__(self, X: Any, Z: Any = None) -> np.ndarray:
         if Z is not None and Z is not X:
-            raise InputError(
-                "A precomputed kernel has no formula for new pairs of points; pass their values as data."
-            )
+            raise InputError("A precomputed kernel has no formula for new pairs of points; pass their values as data.")
         return Linear()(X, sp.eye_array(np.shape(X)[-1]))
 
     def diag(self, X: Any) -> np.ndarray:
         return self(X).diagonal().copy()
 
     def _as_part(self) -> Kernel:
-        raise InputError(
-            "A precomputed kernel cannot be combined; add, multiply or scale the matrices themselves."
-        )
+        raise InputError("A precomputed kernel cannot be combined; add, multiply or scale the matrices themselves.")

@@ -31,9 +31,7 @@ class Points:
         sample = X[:: len(X) // 128]
         energy = np.einsum("ij,ij->j", sample, sample)
         # A dominant feature makes sparse distances cancel, and each of those is computed twice.
-        return cls(
-            in_layout(X, 5 * np.count_nonzero(sample) < sample.size and 4 * energy.max() < energy.sum())
-        )
+        return cls(in_layout(X, 5 * np.count_nonzero(sample) < sample.size and 4 * energy.max() < energy.sum()))
 
     @property
     def width(self) -> float:
@@ -52,10 +50,7 @@ class Points:
         X, dtype = self.X, self.dtype
         if not self.sparse:
             return np.require(X, dtype, ["C", "W"]).ravel(), _NO_INDICES, _NO_INDPTR, np.zeros(0, dtype)
-        indices, indptr = (
-            np.require(X.indices, np.int32, ["C", "W"]),
-            np.require(X.indptr, np.int64, ["C", "W"]),
-        )
+        indices, indptr = (np.require(X.indices, np.int32, ["C", "W"]), np.require(X.indptr, np.int64, ["C", "W"]))
         return np.require(X.data, dtype, ["C", "W"]), indices, indptr, self.norms.astype(dtype)
 
     def first_copies(self) -> np.ndarray:
@@ -124,9 +119,7 @@ def _find_copies(
             other, same = (indptr[j], indptr[j + 1] - indptr[j] == size) if sparse else (j * d, True)
             k = 0
             while same and k < size:
-                same = bits[start + k] == bits[other + k] and (
-                    not sparse or indices[start + k] == indices[other + k]
-                )
+                same = bits[start + k] == bits[other + k] and (not sparse or indices[start + k] == indices[other + k])
                 k += 1
             if same:
                 break

@@ -66,9 +66,7 @@ class RKHSFunction:
         """‖f‖ = √⟨f, f⟩."""
         square = self.inner(self)
         if not self.kernel.psd and square < -1e-10 * np.abs(self.coef) @ np.abs(self(self.points)):
-            raise InputError(
-                f"⟨f, f⟩ = {square:.3g} is negative, so {self.kernel} is not PSD and defines no norm."
-            )
+            raise InputError(f"⟨f, f⟩ = {square:.3g} is negative, so {self.kernel} is not PSD and defines no norm.")
         return max(square, 0.0) ** 0.5
 
     def __add__(self, other: "RKHSFunction") -> "RKHSFunction":
@@ -102,17 +100,13 @@ def columns_of(kernel: Kernel, Z: Matrix) -> Columns:
 
 def is_linear(kernel: Kernel) -> bool:
     """Whether the kernel's formula is a multiple of x·z."""
-    return isinstance(kernel, Precomputed) or (
-        kernel.linear_part is not None and bool(kernel.feature_count(1))
-    )
+    return isinstance(kernel, Precomputed) or (kernel.linear_part is not None and bool(kernel.feature_count(1)))
 
 
 def as_points(X: Any, kernel: Kernel, d: int) -> Matrix:
     """X as a `Matrix` at which a function of d features can be evaluated."""
     X = as_matrix(X)
     if X.shape[1] != d:
-        wanted = (
-            "kernel values, one for each training point" if isinstance(kernel, Precomputed) else "features"
-        )
+        wanted = "kernel values, one for each training point" if isinstance(kernel, Precomputed) else "features"
         raise InputError(f"X has {X.shape[1]} columns, but the model needs {d} {wanted}.")
     return X

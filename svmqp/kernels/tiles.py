@@ -14,19 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..machine.jit import jit, leaf
-from ..machine.simd import (
-    absolute,
-    aligned,
-    exp2,
-    filled,
-    lanes,
-    largest,
-    load,
-    spread,
-    sqrt,
-    store,
-    total,
-)
+from ..machine.simd import absolute, aligned, exp2, filled, lanes, largest, load, spread, sqrt, store, total
 from .program import ADD, AFFINE, DOT, EXP2, L1, MULTIPLY, SQDIST, SQRT
 
 Array = np.ndarray
@@ -130,9 +118,7 @@ def _merged_distance(X: Flat, i: int, Z: Flat, j: int, squared: bool) -> float:
 
 
 @leaf
-def _sparse_distances(
-    X: Flat, rows: Array, Z: Flat, columns: Array, lengths: Array, needs: Array, out: Array
-) -> None:
+def _sparse_distances(X: Flat, rows: Array, Z: Flat, columns: Array, lengths: Array, needs: Array, out: Array) -> None:
     W = lanes(out)
     for r in range(len(rows)):
         if needs[SQDIST]:
@@ -147,9 +133,7 @@ def _sparse_distances(
         if needs[L1]:
             store(out, (L1 * TILE + r) * W, filled(out, 0))
             for lane in range(len(columns)):
-                out[(L1 * TILE + r) * W + lane] = _merged_distance(
-                    X, rows[r], Z, columns[lane], not needs[L1]
-                )
+                out[(L1 * TILE + r) * W + lane] = _merged_distance(X, rows[r], Z, columns[lane], not needs[L1])
 
 
 @leaf
@@ -176,9 +160,7 @@ def _run(steps: Array, constants: Array, registers: Array, height: int) -> None:
 
 
 @jit
-def sweep(
-    X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array
-) -> None:
+def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array) -> None:
     """Add k(X[rows], columns) @ coef to `sums` or, if `coef` is empty, write the block to `K`.
 
     `coef` and the rows of `K` are padded to whole vectors.

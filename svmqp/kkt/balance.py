@@ -28,9 +28,7 @@ def balance(qp: QP, beta: Array, gradient: Array) -> Balance:
     if qp.coupling is not None:
         return _coupled(qp, beta, gradient)
     multipliers, intervals = np.empty(k), np.empty((k, 2))
-    return Balance(
-        multipliers, intervals, *_scan(gradient, beta, qp.lower, qp.upper, qp.group, multipliers, intervals)
-    )
+    return Balance(multipliers, intervals, *_scan(gradient, beta, qp.lower, qp.upper, qp.group, multipliers, intervals))
 
 
 @jit
@@ -107,8 +105,6 @@ def _most_central(rows: Array, limits: Array) -> tuple[Array, Array]:
     best = solve(axes[k], None)
     best = np.zeros(k + 1) if best is None else best
     ends = [[solve(sign * axes[h], best[k]) for sign in (1, -1)] for h in range(k)]
-    intervals = [
-        [-np.inf if a is None else a[h], np.inf if b is None else b[h]] for h, (a, b) in enumerate(ends)
-    ]
+    intervals = [[-np.inf if a is None else a[h], np.inf if b is None else b[h]] for h, (a, b) in enumerate(ends)]
     corners = [end for pair in ends for end in pair if end is not None] or [best]
     return scale * np.mean(corners, axis=0)[:k], scale * np.array(intervals).reshape(k, 2)

@@ -91,9 +91,7 @@ class Certificate:
         else:
             quadratic, r = self.curvature - qp.ridge * self.beta, r - qp.ridge * self.beta
             soft = qp.ridge > 0
-            best = np.where(
-                soft, np.clip(-r / np.where(soft, qp.ridge, 1), qp.lower, qp.upper), self._pulled_to
-            )
+            best = np.where(soft, np.clip(-r / np.where(soft, qp.ridge, 1), qp.lower, qp.upper), self._pulled_to)
             loss = -best * (r + qp.ridge * best / 2)
         return float((self.beta * quadratic / 2 + loss).sum() + self.multipliers @ qp.totals)
 
@@ -156,9 +154,7 @@ class Certificate:
 
     def __repr__(self) -> str:
         if not self.feasible:
-            verdict = (
-                f"NOT certified: alpha is infeasible by {self.worst()['primal_feasibility']:.1e} of its size;"
-            )
+            verdict = f"NOT certified: alpha is infeasible by {self.worst()['primal_feasibility']:.1e} of its size;"
         elif self.floor > MEANINGLESS:
             verdict = f"NOT certified: rounding errors reach {self.floor:.1e};"
         else:
@@ -167,9 +163,7 @@ class Certificate:
         return f"{verdict} KKT violation {self.violation:.1e} ({limit}), duality gap {self.gap:.1e}"
 
 
-def certify(
-    qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: Array | None = None
-) -> Certificate:
+def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: Array | None = None) -> Certificate:
     """Check β. A `foreign` one may miss its bounds and equalities by an amount that `tol` cannot see.
 
     `curvature` spares the pass over the kernel when the caller has just made it for this very β.
@@ -196,17 +190,7 @@ def certify(
         unit = floor = max(floor, 1e-300)
     floor = floor / unit if violation > tol * unit or floor > MEANINGLESS * unit else 0.0
     return Certificate(
-        qp.without_gram(),
-        beta,
-        placed,
-        curvature,
-        multipliers,
-        intervals,
-        unit,
-        violation / unit,
-        feasible,
-        tol,
-        floor,
+        qp.without_gram(), beta, placed, curvature, multipliers, intervals, unit, violation / unit, feasible, tol, floor
     )
 
 

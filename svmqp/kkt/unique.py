@@ -29,7 +29,5 @@ def is_unique(qp: QP, certificate: Certificate) -> bool | None:
         return False  # a flat direction moves free variables alone
     from scipy.optimize import linprog
 
-    moves = linprog(
-        0 * flat[0], -inwards, np.zeros(len(inwards)), inwards.sum(axis=0)[None], [1], (None, None)
-    )
+    moves = linprog(0 * flat[0], -inwards, np.zeros(len(inwards)), inwards.sum(axis=0)[None], [1], (None, None))
     return moves.status != 0

@@ -29,9 +29,7 @@ def leaf(function: Callable[..., Any], **options: Any) -> Any:
 def _announce(folder: str | None) -> None:
     installed = Path(__file__).stat().st_mtime
     if folder is None or not any(index.stat().st_mtime >= installed for index in Path(folder).glob("*.nbi")):
-        logging.getLogger("svmqp").warning(
-            "svmqp is compiling its solver for this machine; it takes seconds."
-        )
+        logging.getLogger("svmqp").warning("svmqp is compiling its solver for this machine; it takes seconds.")
 
 
 class _FirstRun(event.Listener):

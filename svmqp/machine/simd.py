@@ -40,9 +40,7 @@ class Vector(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(
-            manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count)
-        )
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
 def _splat(builder: Any, value: Any, count: int) -> Any:
@@ -54,9 +52,7 @@ def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """The values as vectors; a scalar fills all lanes."""
     vector = next(kind for kind in kinds if isinstance(kind, Vector))
     return [
-        value
-        if kind == vector
-        else _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
+        value if kind == vector else _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
         for kind, value in zip(kinds, values)
     ]
 
@@ -67,9 +63,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 def _unary(builder: Any, name: str, value: Any) -> Any:
-    return _call(
-        builder, f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}", value.type, value
-    )
+    return _call(builder, f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}", value.type, value)
 
 
 def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -136,9 +130,7 @@ def spread(typing: Any, array: Any, index: Any) -> Any:
     """One element, in every lane."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _splat(
-            builder, builder.load(_address(context, builder, array, *values)), signature.return_type.count
-        )
+        return _splat(builder, builder.load(_address(context, builder, array, *values)), signature.return_type.count)
 
     return Vector(array.dtype)(array, types.intp), lower
 
@@ -247,9 +239,7 @@ def exp2(typing: Any, a: Any) -> Any:
         r = builder.fsub(x, builder.fsub(rounded, magic))
         series, *rest = map(constant, _exp2_series(degree))
         for coefficient in rest:
-            series = builder.fadd(
-                builder.fmul(series, r, flags=("contract",)), coefficient, flags=("contract",)
-            )
+            series = builder.fadd(builder.fmul(series, r, flags=("contract",)), coefficient, flags=("contract",))
         integers = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.count)
         power = builder.shl(builder.bitcast(rounded, integers), ir.Constant(integers, [mantissa] * a.count))
         return builder.fmul(series, builder.bitcast(power, x.type))

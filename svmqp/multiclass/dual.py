@@ -70,12 +70,9 @@ class MulticlassDual:
         checkpoint, tasks = options.pop("checkpoint", None), []
         for place, (key, dual) in enumerate(self.duals.items()):
             tasks.append((key, dual, starts.get(key), checkpoint and Path(f"{checkpoint}.{place}")))
-        native = all(
-            (dual.choose(tol).solver if solver == "auto" else solver) == "smo" for dual in self.duals.values()
-        )
+        native = all((dual.choose(tol).solver if solver == "auto" else solver) == "smo" for dual in self.duals.values())
         worthwhile = (
-            len(tasks) > 3
-            and tasks[0][1].formulation.qp.size * (1 + self.gram.X.shape[1] / 50) > _THREADED_ROWS
+            len(tasks) > 3 and tasks[0][1].formulation.qp.size * (1 + self.gram.X.shape[1] / 50) > _THREADED_ROWS
         )
         threads = native and worthwhile and self.gram.kernel.compiled.program is not None
         with self.gram.sharing():
@@ -90,9 +87,7 @@ class MulticlassDual:
         return f"{len(self.duals)} {kind} {first.formulation.title} duals on {self.gram.n:,} points, {first.kernel}"
 
 
-def _solve(
-    solver: Any, tol: float, deadline: float | None, options: dict[str, Any], task: tuple[Any, ...]
-) -> Outcome:
+def _solve(solver: Any, tol: float, deadline: float | None, options: dict[str, Any], task: tuple[Any, ...]) -> Outcome:
     """Returns the outcome alone, which unlike a solution does not carry the data back from a worker."""
     key, dual, start, checkpoint = task
     left = None if deadline is None else max(0.0, deadline - monotonic())
@@ -103,9 +98,7 @@ def _solve(
 
 
 def _about(key: Any, error: InputError) -> InputError:
-    which = (
-        "Classes {!r} and {!r}".format(*key) if isinstance(key, tuple) else f"Class {key!r} against the rest"
-    )
+    which = "Classes {!r} and {!r}".format(*key) if isinstance(key, tuple) else f"Class {key!r} against the rest"
     error.args = (f"{which}: {error}",)
     return error
 
@@ -132,8 +125,7 @@ class MulticlassSolution:
     def coef(self) -> Any:
         """A CSR array with each problem's αy in a row, and a column for each of the caller's rows."""
         parts = [
-            (each.formulation.training.rows[each.support], each.coef[each.support])
-            for each in self.solutions.values()
+            (each.formulation.training.rows[each.support], each.coef[each.support]) for each in self.solutions.values()
         ]
         return _by_rows(parts, self.dual.gram.n)
 
@@ -202,9 +194,7 @@ def classifier(
     return MulticlassDual(duals, classes, strategy, gram)
 
 
-def _build(
-    strategy: str, X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, parameters: Any
-) -> Any:
+def _build(strategy: str, X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, parameters: Any) -> Any:
     X = as_data(X)
     labels = weighted_labels(y, X.shape[0], sample_weight, class_weight)
     form = partial(FORMS["nu_svc" if "nu" in parameters else "c_svc"], **parameters)
@@ -212,26 +202,14 @@ def _build(
 
 
 def one_vs_one(
-    X: Any,
-    y: Any,
-    kernel: Any = None,
-    *,
-    sample_weight: Any = None,
-    class_weight: Any = None,
-    **parameters: Any,
+    X: Any, y: Any, kernel: Any = None, *, sample_weight: Any = None, class_weight: Any = None, **parameters: Any
 ) -> MulticlassDual:
     """A dual for each pair of classes: `c_svc` with the given parameters, or `nu_svc` if one is `nu`."""
     return _build("ovo", X, y, kernel, sample_weight, class_weight, parameters)
 
 
 def one_vs_rest(
-    X: Any,
-    y: Any,
-    kernel: Any = None,
-    *,
-    sample_weight: Any = None,
-    class_weight: Any = None,
-    **parameters: Any,
+    X: Any, y: Any, kernel: Any = None, *, sample_weight: Any = None, class_weight: Any = None, **parameters: Any
 ) -> MulticlassDual:
     """A dual for each class against all others; see `one_vs_one`."""
     return _build("ovr", X, y, kernel, sample_weight, class_weight, parameters)

@@ -77,9 +77,7 @@ class MulticlassModel:
         """A score for each class. For pairs it is the votes, plus under a third of a vote for confidence."""
         if self.strategy == "ovr":
             return self.problem_values(X)
-        return np.concatenate(
-            [_votes(np.ascontiguousarray(values), len(self.classes)) for values in self._values(X)]
-        )
+        return np.concatenate([_votes(np.ascontiguousarray(values), len(self.classes)) for values in self._values(X)])
 
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
@@ -93,7 +91,8 @@ class MulticlassModel:
         return {name: value for name, value in vars(self).items() if name not in ("_terms", "w")}
 
     def __repr__(self) -> str:
-        return f"MulticlassModel({len(self.classes)} classes, {self.strategy}, {self.kernel}, {self.points.shape[0]:,} terms)"
+        terms = self.points.shape[0]
+        return f"MulticlassModel({len(self.classes)} classes, {self.strategy}, {self.kernel}, {terms:,} terms)"
 
 
 @jit

@@ -28,14 +28,10 @@ class Dialect:
 
 DIALECTS = {
     "OSQP": Dialect("osqp", ("eps_abs", "eps_rel"), "max_iter", 4000, "time_limit"),
-    "CLARABEL": Dialect(
-        "clarabel", ("tol_feas", "tol_gap_abs", "tol_gap_rel"), "max_iter", 200, "time_limit"
-    ),
+    "CLARABEL": Dialect("clarabel", ("tol_feas", "tol_gap_abs", "tol_gap_rel"), "max_iter", 200, "time_limit"),
     "SCS": Dialect("scs", ("eps_abs", "eps_rel"), "max_iters", 4000, "time_limit_secs"),
     # By default HiGHS adds 1e-7 to the Hessian's diagonal, which is a different problem at large C.
-    "HIGHS": Dialect(
-        "highspy", (), "qp_iteration_limit", 20_000, "time_limit", {"qp_regularization_value": 0.0}
-    ),
+    "HIGHS": Dialect("highspy", (), "qp_iteration_limit", 20_000, "time_limit", {"qp_regularization_value": 0.0}),
     "PIQP": Dialect("piqp", ("eps_abs", "eps_duality_gap_abs"), "max_iter", 250),
     "PROXQP": Dialect("proxsuite", ("eps_abs",), "max_iter", 100, defaults={"max_iter_in": 100}),
     "DAQP": Dialect("daqp", (), "iter_limit", 10_000),
@@ -58,10 +54,7 @@ def installed() -> list[str]:
         if name in defines.SOLVER_MAP_QP
         or cp.SOC in getattr(defines.SOLVER_MAP_CONIC.get(name), "SUPPORTED_CONSTRAINTS", ())
     ]
-    return [
-        name.lower()
-        for name in [*(n for n in DIALECTS if n in names), *(n for n in names if n not in DIALECTS)]
-    ]
+    return [name.lower() for name in [*(n for n in DIALECTS if n in names), *(n for n in names if n not in DIALECTS)]]
 
 
 class CvxpyBackend:
@@ -100,17 +93,13 @@ class CvxpyBackend:
         beta = declared.alpha.value
         return Proposal(None if beta is None else np.array(beta, dtype=float), status, iterations)
 
-    def run(
-        self, problem: cp.Problem, tol: float, time_limit: float, max_iter: int | None
-    ) -> tuple[str, int]:
+    def run(self, problem: cp.Problem, tol: float, time_limit: float, max_iter: int | None) -> tuple[str, int]:
         """Solve a problem, leaving the values in its variables. Returns the status and the iterations."""
         dialect = self.dialect
         tol = max(tol, 1e-5) if self.key in _FIRST_ORDER else min(max(tol, 1e-10), 1e-8)
         settings = dict.fromkeys(dialect.tolerances, tol) | dialect.defaults
         if dialect.iterations:
-            settings[dialect.iterations] = (
-                dialect.patience if max_iter is None else max(1, min(max_iter, 2**31 - 1))
-            )
+            settings[dialect.iterations] = dialect.patience if max_iter is None else max(1, min(max_iter, 2**31 - 1))
         if dialect.seconds and time_limit < math.inf:
             settings[dialect.seconds] = max(time_limit, 1e-3)
         solution = self._call(problem, settings | self.options)

@@ -23,29 +23,19 @@ def search(
 ) -> Array:
     """Bring β close to the optimum, in float32 where that pays. A known `curvature` spares a pass."""
     qp = problem.qp
-    rough = (
-        qp
-        if qp.size <= inner.size or inner.holds_all_free
-        else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
-    )
+    rough = qp if qp.size <= inner.size or inner.holds_all_free else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
     single = rough.gram is not qp.gram
     beta = beta.copy()
     gradient = (rough.curvature(beta) if curvature is None else curvature) + qp.linear
-    driver = Driver(
-        inner, 0.95 * (max(tol, ROUGH_TOL) if single else tol), run, _objective(qp, beta, gradient)
-    )
+    driver = Driver(inner, 0.95 * (max(tol, ROUGH_TOL) if single else tol), run, _objective(qp, beta, gradient))
     if curvature is None:
-        driver.resolution = float(
-            np.finfo(rough.gram.dtype).eps * np.sqrt(np.square(qp.diagonal * beta).sum())
-        )
+        driver.resolution = float(np.finfo(rough.gram.dtype).eps * np.sqrt(np.square(qp.diagonal * beta).sum()))
     state = driver.descend(rough, beta, gradient, problem.unfold)
     unit = qp.unit_at(state.multipliers)
     if single and state.violation + driver.resolution > tol * unit and not run.limit_reached:
         # Only variables near the margin can still move, so only they need the float64 gradient.
         r = gradient + state.multipliers @ qp.A
-        near = in_play(
-            r, beta, qp.lower, qp.upper, 20 * (max(state.violation, 0) + driver.resolution)
-        ).nonzero()[0]
+        near = in_play(r, beta, qp.lower, qp.upper, 20 * (max(state.violation, 0) + driver.resolution)).nonzero()[0]
         part = qp.restrict(near, beta, qp.curvature_on(near, beta) + qp.linear[near])
         step = np.zeros(len(near))
         Driver(inner, 0.95 * tol, run, driver.objective).descend(

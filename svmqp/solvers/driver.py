@@ -74,13 +74,7 @@ class Driver:
             recent = self._round(qp, beta, gradient, r, chosen, 0.9 * tol)
 
     def _narrow(
-        self,
-        qp: QP,
-        beta: Array,
-        gradient: Array,
-        whole: Callable[[Array], Array],
-        playing: Array,
-        goal: float,
+        self, qp: QP, beta: Array, gradient: Array, whole: Callable[[Array], Array], playing: Array, goal: float
     ) -> None:
         chosen, rest = playing.nonzero()[0], (~playing).nonzero()[0]
         part, step = qp.restrict(chosen, beta, gradient[chosen]), np.zeros(len(chosen))
@@ -129,7 +123,7 @@ class Driver:
         if step is None or not step.any():
             self.stalled = True
             return chosen
-        self._visits += np.count_nonzero((block.lower < 0) & (block.upper > 0))
+        self._visits += int(np.count_nonzero((block.lower < 0) & (block.upper > 0)))
         qp.advance(beta, chosen, step)
         change = qp.curvature_of(chosen, step)
         gradient += change

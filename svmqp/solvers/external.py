@@ -63,9 +63,7 @@ class External:
         if beta is None or not np.abs(beta).max() < 1e100:
             self.failed = True
             return None
-        return np.where(
-            beta == problem.lower, qp.lower, np.where(beta == problem.upper, qp.upper, size * beta)
-        )
+        return np.where(beta == problem.lower, qp.lower, np.where(beta == problem.upper, qp.upper, size * beta))
 
     def step(self, block: QP, tol: float, run: Run) -> Array | None:
         raw = self.propose(block, tol / 100, run, _PATIENCE)

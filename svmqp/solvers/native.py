@@ -48,8 +48,7 @@ class Smo:
             spent, run.iterations = spent + iterations, run.iterations + iterations
             if not done:
                 budget = min(
-                    spent,
-                    int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent,
+                    spent, int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent
                 )
         step = step[:n]
         if not done or block.coupling is not None:

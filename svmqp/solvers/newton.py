@@ -48,9 +48,7 @@ def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
         run.iterations += taken
 
 
-def _factorise(
-    H: Array, A: Array, free: Array, rho: float, delta: float, n: int
-) -> tuple[Array, Array, float]:
+def _factorise(H: Array, A: Array, free: Array, rho: float, delta: float, n: int) -> tuple[Array, Array, float]:
     """The factor for the free set with room to grow, the set in an array of that room, and δ."""
     f = len(free)
     size = min(n, f + f // 8 + 64)
@@ -130,15 +128,7 @@ def _project(E: Array, size: int, f: int, multipliers: Array) -> None:
 
 @leaf
 def _walk(
-    R: Array,
-    E: Array,
-    free: Array,
-    f: int,
-    lower: Array,
-    upper: Array,
-    beta: Array,
-    multipliers: Array,
-    budget: int,
+    R: Array, E: Array, free: Array, f: int, lower: Array, upper: Array, beta: Array, multipliers: Array, budget: int
 ) -> tuple[int, int, bool]:
     """Step until the free variables are at their minimum. Returns their count, the steps, and if they are."""
     size, y = len(free), len(multipliers) * len(free)
@@ -174,14 +164,7 @@ def _walk(
 
 @leaf
 def _violations(
-    H: Array,
-    A: Array,
-    lower: Array,
-    upper: Array,
-    beta: Array,
-    gradient: Array,
-    free: Array,
-    multipliers: Array,
+    H: Array, A: Array, lower: Array, upper: Array, beta: Array, gradient: Array, free: Array, multipliers: Array
 ) -> tuple[Array, float, float]:
     """How badly each bound variable wants to move, the worst free residual, and that one's rounding error."""
     wanted = np.zeros(len(beta))

@@ -80,12 +80,7 @@ def solve_qp(
                 f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for."
             )
         beta = search(
-            problem,
-            beta,
-            Smo(),
-            min(tol, aim or tol),
-            run,
-            None if curvature is None else curvature[problem.first],
+            problem, beta, Smo(), min(tol, aim or tol), run, None if curvature is None else curvature[problem.first]
         )
         kkt = prove(problem, beta, Smo(), tol, run)
         status = "optimal" if kkt.ok else run.limit_reached or "stalled"
@@ -93,9 +88,7 @@ def solve_qp(
     backend = External(as_backend(solver, options))
     if working_set is None:
         working_set = problem.qp.size > ONE_SHOT
-    return Outcome(
-        backend.name, *_solve_with(backend, problem, beta, tol, run, polish, working_set), run.history
-    )
+    return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, run, polish, working_set), run.history)
 
 
 def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
@@ -105,9 +98,7 @@ def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
 
         return CvxpyBackend(solver, options)
     if options:
-        raise InputError(
-            f"Options such as {', '.join(options)} go to named solvers; set them on your backend object."
-        )
+        raise InputError(f"Options such as {', '.join(options)} go to named solvers; set them on your backend object.")
     return solver
 
 
@@ -122,16 +113,12 @@ def _solve_with(
     raw: Array | None
     if working_set:
         raw, gradient = beta.copy(), qp.curvature(beta) + qp.linear
-        driver = Driver(
-            backend, max(tol, _HANDOVER) if polish else tol, run, float(beta @ (gradient + qp.linear)) / 2
-        )
+        driver = Driver(backend, max(tol, _HANDOVER) if polish else tol, run, float(beta @ (gradient + qp.linear)) / 2)
         driver.descend(qp, raw, gradient, problem.unfold)
     else:
         raw = backend.propose(qp, tol * (qp.unit[0, 0] or 1e-2), run)
     seconds, blocks = run.seconds - began, len(run.history)
-    own = (
-        None if raw is None else certify(problem.original, problem.unfold(raw), tol, foreign=not working_set)
-    )
+    own = None if raw is None else certify(problem.original, problem.unfold(raw), tol, foreign=not working_set)
     attempt = Attempt(backend.status, backend.iterations, seconds, own, backend.name, blocks)
     if own is not None:
         run.report(backend.name, own.objective, own.violation, qp.size)

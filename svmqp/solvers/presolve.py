@@ -40,9 +40,7 @@ class Presolved:
         beta[self.members] = np.where(full[self.place], bound, 0.0)
         partial = np.flatnonzero(((small != 0) & ~full)[self.place])
         left = dict(zip(self.place[partial].tolist(), small[self.place[partial]].tolist()))
-        for j, k, cap in zip(
-            self.members[partial].tolist(), self.place[partial].tolist(), bound[partial].tolist()
-        ):
+        for j, k, cap in zip(self.members[partial].tolist(), self.place[partial].tolist(), bound[partial].tolist()):
             beta[j] = cap if abs(left[k]) >= abs(cap) else left[k]
             left[k] -= beta[j]
         return beta

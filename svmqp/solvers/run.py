@@ -39,13 +39,9 @@ class Run:
         observer: Callable[[Callable[[], np.ndarray]], None] | None = None,
     ) -> None:
         self.time_limit = (
-            math.inf
-            if time_limit is None
-            else as_number(time_limit, "time_limit", at_least=0, at_most=math.inf)
+            math.inf if time_limit is None else as_number(time_limit, "time_limit", at_least=0, at_most=math.inf)
         )
-        self.max_iter = (
-            math.inf if max_iter is None else as_number(max_iter, "max_iter", at_least=0, at_most=math.inf)
-        )
+        self.max_iter = math.inf if max_iter is None else as_number(max_iter, "max_iter", at_least=0, at_most=math.inf)
         self.callback, self.observer = callback, observer
         self.iterations = 0
         self.history: list[Progress] = []

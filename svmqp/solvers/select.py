@@ -9,15 +9,7 @@ Array = np.ndarray
 
 @jit
 def working_set(
-    r: Array,
-    beta: Array,
-    lower: Array,
-    upper: Array,
-    group: Array,
-    groups: int,
-    kept: Array,
-    size: int,
-    slack: float,
+    r: Array, beta: Array, lower: Array, upper: Array, group: Array, groups: int, kept: Array, size: int, slack: float
 ) -> Array:
     """`kept`, then up to `size` in all with the worst violators from both ends of each group, in index order.
 

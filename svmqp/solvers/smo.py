@@ -29,9 +29,7 @@ def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) ->
 
 
 @leaf
-def _partner(
-    H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float
-) -> tuple[int, float]:
+def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float) -> tuple[int, float]:
     """The variable whose fall, paired with i's rise, gains most; and the largest violation with i."""
     n = len(g)
     bottom, own, zero = spread(g, i), spread(diagonal, i), filled(g, 0)
