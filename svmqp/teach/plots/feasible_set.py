@@ -1,0 +1,142 @@
+"""The dual objective over the feasible set of a tiny problem, and the way SMO crosses it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from matplotlib import colormaps
+from matplotlib.patches import Polygon
+
+from ...duals import Dual
+from ...errors import InputError, NotCertifiedWarning
+from ...formulation import Formulation
+from ...qp import QP
+from ...solvers.feasible import feasible
+from . import style
+from .subjects import as_dual
+
+Array = np.ndarray
+
+_VARIABLES = 20  # past which one plane says too little about the set
+_STEPS = 40
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def plot_feasible_set(dual: Any, ax: Any = None) -> Any:
+    """The objective over the feasible α, with two of them as the axes and SMO's iterates on top.
+
+    Three points give the whole set. More give its slice through SMO's start and the optimum.
+    """
+    dual = as_dual(dual)
+    if not isinstance(dual, Dual) or dual.is_edited or dual.formulation.qp.size > _VARIABLES:
+        raise InputError(
+            f"The feasible set is drawn for one unedited dual with at most {_VARIABLES} variables; "
+            "use a few points, or plot_convergence for a larger problem."
+        )
+    form, best = dual.formulation, dual.solve("smo")
+    qp, optimum, path = form.qp, best.kkt.beta, _iterates(dual, best.iterations)
+    reach = 1.6 * max(np.abs(path).max(), np.abs(optimum).max()) or 1.0
+    if (cap := np.maximum(-qp.lower, qp.upper).max()) < 4 * reach:
+        reach = cap
+    basis, dimension = _plane(qp, optimum, path, reach)
+    if not dimension:
+        raise InputError("Only one α is feasible here, so there is no set to draw; add a point, or lower nu.")
+    # Two of the variables serve as coordinates, so that the axes read as α itself.
+    shown = np.sort(scipy.linalg.qr(basis.round(9), pivoting=True)[2][: len(basis)])
+    basis = np.linalg.solve(basis[:, shown] * form.signs[shown], basis)
+    at, goal = (path * form.signs)[:, shown], (optimum * form.signs)[shown]
+    origin, hessian = optimum - goal @ basis, qp.hessian()
+
+    def objective(places: Array) -> Array:
+        beta = origin + places @ basis
+        return (beta * (beta @ hessian / 2 + qp.linear)).sum(axis=-1)
+
+    ax, labels = style.axes(ax), [_name(form, variable) for variable in shown]
+    corners = _corners(qp, origin, basis, reach)
+    notes = ["Lower is better."]
+    if dimension == 1:
+        line = np.linspace(corners.min(), corners.max(), 200)[:, None]
+        key = {"feasible α": ax.plot(line[:, 0], objective(line), color=style.BLUE, gid="feasible set")[0]}
+        at, goal, labels = np.c_[at, objective(at)], np.r_[goal, best.objective], [*labels, "dual objective"]
+    else:
+        key = _draw_set(ax, corners, objective)
+    if dimension > 2:
+        notes.append(f"A slice of the {dimension}-dimensional set, through the start and the optimum.")
+    elif qp.size > dimension:
+        notes.append("The equalities fix the other variables.")
+    if reach < cap:
+        notes.append(f"The set goes on beyond α = {reach:.3g}.")
+    away = np.abs(origin + at[:, : len(basis)] @ basis - path).max(axis=1) > 1e-7 * reach
+    key |= _draw_steps(ax, at, away, best.iterations)
+    star = ax.plot(*goal, "*", color=style.ORANGE, mec="black", ms=15, zorder=6, gid="optimum")[0]
+    key[f"optimum, {best.objective:.6g}"] = star
+    return style.finish(ax, "The dual objective over its feasible set", labels, notes, key)
+
+
+def _iterates(dual: Dual, iterations: int) -> Array:
+    """β after 0, 1, 2, ... steps, from the real solver stopped early."""
+    with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):
+        return np.array([dual.solve("smo", max_iter=k).kkt.beta for k in range(min(iterations, _STEPS) + 1)])
+
+
+def _plane(qp: QP, optimum: Array, path: Array, reach: float) -> tuple[Array, int]:
+    """Up to two directions from the optimum, towards the iterates if they differ, and the set's dimension."""
+    box = np.maximum(qp.lower, -reach), np.minimum(qp.upper, reach)
+    others = np.array([feasible(qp, beta) for beta in np.random.default_rng(0).uniform(*box, (4 * qp.size, qp.size))])
+    basis = np.zeros((0, qp.size))
+    for candidates in (path[:1], path, path, others, others):
+        rest = (candidates - optimum) @ (np.eye(qp.size) - basis.T @ basis)
+        lengths = np.linalg.norm(rest, axis=1)
+        if len(basis) < 2 and lengths.max() > 1e-6 * reach:
+            basis = np.vstack([basis, rest[lengths.argmax()] / lengths.max()])
+    return basis, max(len(basis), int(np.linalg.matrix_rank(others - optimum, 1e-6 * reach)))
+
+
+def _corners(qp: QP, origin: Array, basis: Array, reach: float) -> Array:
+    """The square of side `reach`, cut by each variable's bounds in turn (Sutherland and Hodgman)."""
+    corners = reach * np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])[:, : len(basis)]
+    for sign, bounds in (1, qp.upper), (-1, qp.lower):
+        for j in np.isfinite(bounds).nonzero()[0]:
+            excess, kept = sign * (origin[j] + corners @ basis[:, j] - bounds[j]) - 1e-9 * reach, []
+            for here, there, a, b in zip(corners, np.roll(corners, -1, axis=0), excess, np.roll(excess, -1)):
+                if a <= 0:
+                    kept.append(here)
+                if (a <= 0) != (b <= 0):
+                    kept.append(here + a / (a - b) * (there - here))
+            corners = np.array(kept)
+    return corners
+
+
+def _draw_set(ax: Any, corners: Array, objective: Any) -> style.Key:
+    outline = ax.add_patch(Polygon(corners, fill=False, ec=style.INK, lw=1.2, zorder=3, gid="feasible set"))
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, 150).T), axis=-1)
+    values = objective(grid)
+    inside = np.r_[values.ravel()[outline.get_path().contains_points(grid.reshape(-1, 2))], objective(corners)]
+    # Squared spacing gives a quadratic bowl evenly spaced rings.
+    levels = inside.min() + (np.ptp(inside) or 1.0) * np.linspace(0, 1, 13) ** 2
+    shades = colormaps["Blues"](np.linspace(0.6, 0.03, len(levels) + 1))
+    bands = ax.contourf(grid[..., 0], grid[..., 1], values, levels, colors=shades, extend="both")
+    bands.set_clip_path(outline)
+    style.colour_bar(ax, bands, "dual objective")
+    room = 0.06 * (high - low)
+    ax.set(xlim=(low[0] - room[0], high[0] + room[0]), ylim=(low[1] - room[1], high[1] + room[1]))
+    return {"feasible set": outline}
+
+
+def _draw_steps(ax: Any, at: Array, away: Array, iterations: int) -> style.Key:
+    count = f"first {_STEPS} of {iterations}" if iterations > _STEPS else str(iterations)
+    key = {f"SMO's steps ({count})": ax.plot(*at.T, "o-", color=style.RED, ms=5, lw=1.5, zorder=4, gid="steps")[0]}
+    key["start"] = ax.plot(*at[0], "s", color=style.RED, mec="black", ms=8, zorder=5)[0]
+    if away.any():
+        key["step off this slice"] = ax.plot(*at[away].T, "o", mfc="white", mec=style.RED, ms=5, zorder=5)[0]
+    return key
+
+
+def _name(form: Formulation, variable: int) -> str:
+    """Numbered from 1, as in the mathematics."""
+    twin, row = divmod(variable, form.training.n)
+    if variable >= form.n_alpha:
+        return f"multiplier {variable - form.n_alpha + 1} of the constraints on f"
+    return "α" + "*" * twin + str(row + 1).translate(_SUBSCRIPTS)

@@ -1,0 +1,62 @@
+"""What a plot is of: a dual or a solution, one problem or many, and as many of its points as can be seen."""
+
+from typing import Any
+
+import numpy as np
+
+from ...duals import Dual
+from ...errors import InputError
+from ...multiclass import MulticlassDual, MulticlassSolution
+from ...solution import Solution
+
+SHOWN = 2000
+"""The most points in one plot."""
+
+STATES = ("not a support vector", "free support vector", "bounded support vector")
+
+
+def as_dual(subject: Any) -> Any:
+    """A dual, or the one that a solution answers."""
+    if isinstance(subject, (Solution, MulticlassSolution)):
+        return subject.dual
+    if isinstance(subject, (Dual, MulticlassDual)):
+        return subject
+    raise InputError(
+        f"This plot takes a dual or its solution, such as c_svc(X, y).solve(), but got {type(subject).__name__}."
+    )
+
+
+def as_solution(subject: Any) -> Any:
+    """A solution, or that of a dual."""
+    return subject.solve() if as_dual(subject) is subject else subject
+
+
+def problems(solution: Any) -> list[Solution]:
+    """The two-class solutions within a multiclass one; any other solution alone."""
+    return list(solution.solutions.values()) if isinstance(solution, MulticlassSolution) else [solution]
+
+
+def caveats(solution: Any) -> list[str]:
+    """What a reader must know before trusting a picture of this solution."""
+    count = len(problems(solution))
+    return [f"All {count} two-class problems together."] * (count > 1) + ["NOT certified."] * (not solution.kkt.ok)
+
+
+def states(solution: Solution) -> np.ndarray:
+    """Each row's place in `STATES`."""
+    state = np.zeros(len(solution.coef), int)
+    state[solution.free], state[solution.bounded] = 1, 2
+    return state
+
+
+def tube(solution: Solution) -> float:
+    """A regression's ε, whether given or found."""
+    return float((solution.formulation.parameters | solution.offsets)["epsilon"])
+
+
+def sample(count: int, limit: int = SHOWN, what: str = "points") -> tuple[np.ndarray, str]:
+    """Up to `limit` of `count` indices, the same each time, and a note if that is not all of them."""
+    if count <= limit:
+        return np.arange(count), ""
+    chosen = np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
+    return chosen, f"A random sample of {limit:,} of the {count:,} {what}."

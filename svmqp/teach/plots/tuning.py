@@ -1,0 +1,76 @@
+"""What the parameters do: a path in C or ν, and a cross-validated grid."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Rectangle
+
+from ...errors import InputError
+from ...paths import Path
+from . import style
+from .subjects import problems
+
+_WRITTEN = 8  # cells a side, up to which each has room for its score
+
+
+def plot_path(path: Any, ax: Any = None) -> Any:
+    """The counts of free and bounded support vectors along a path, and ‖w‖ = 1 / margin on the right."""
+    if not isinstance(path, Path):
+        raise InputError(f"plot_path takes the result of path(dual, C=[...]), but got {type(path).__name__}.")
+    ax, order = style.axes(ax), np.argsort(path.values)
+    values, steps = path.values[order], [problems(path[int(place)]) for place in order]
+    if path.parameter == "C":
+        # A hard margin has no place on the axis, so it stands a decade past the last finite C.
+        beyond = 10 ** np.ceil(np.log10(values[values < np.inf].max(initial=1.0)) + 1)
+        hard, values = values[-1] == np.inf, np.minimum(values, beyond)
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(lambda C, _: "∞" if hard and 0.99 * beyond < C else f"{C:g}")
+    key = {}
+    for place, name in (6, "support"), (2, "free"), (3, "bounded"):
+        counts = [sum(len(getattr(part, name)) for part in parts) for parts in steps]
+        colour, shape = style.look(place)
+        label = "all support vectors" if name == "support" else name
+        key[label] = ax.plot(values, counts, marker=shape, color=colour, ms=5, gid=name)[0]
+    ax.yaxis.get_major_locator().set_params(integer=True)
+    notes = ["Not every solution is certified."] * (not all(solution.kkt.ok for solution in path))
+    if len(steps[0]) > 1:
+        notes.append(f"Summed over {len(steps[0])} two-class problems.")
+    else:
+        right = ax.twinx()
+        norms = [parts[0].norm for parts in steps]
+        key["‖w‖ (right axis)"] = right.plot(values, norms, "o--", color=style.BLUE, ms=3, gid="norm")[0]
+        right.set_ylabel("‖w‖ = 1 / margin", size=9.5, color=style.BLUE, **style.as_typed())
+        right.tick_params(labelsize=style.SMALL, colors=style.BLUE)
+        right.spines[["top", "left", "bottom"]].set_visible(False)
+    name = "C" if path.parameter == "C" else "ν"
+    return style.finish(ax, f"The path in {name}", (name, "support vectors"), notes, key)
+
+
+def plot_grid(svccv: Any, ax: Any = None) -> Any:
+    """A fitted `SVCCV`'s mean score for each C and γ, with the best outlined."""
+    if not hasattr(svccv, "cv_results_"):
+        raise InputError("plot_grid takes a fitted SVCCV; call SVCCV(...).fit(X, y) first.")
+    ax, results = style.axes(ax), svccv.cv_results_
+    cells = [(params.get("gamma", "default"), params["C"]) for params in results["params"]]
+    gammas, Cs = (sorted(set(side), key=lambda value: (isinstance(value, str), value)) for side in zip(*cells))
+    scores = np.full((len(gammas), len(Cs)), np.nan)
+    for (gamma, C), score in zip(cells, results["mean_test_score"]):
+        scores[gammas.index(gamma), Cs.index(C)] = score
+    image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto", interpolation="nearest")
+    if max(scores.shape) <= _WRITTEN:
+        for (row, column), score in np.ndenumerate(scores):
+            colour = "black" if image.norm(score) > 0.55 else "white"
+            ax.text(column, row, f"{score:.3f}", ha="center", va="center", size=style.SMALL - 0.5, color=colour)
+    for axis, values in (ax.xaxis, Cs), (ax.yaxis, gammas):
+        places = range(0, len(values), -(-len(values) // _WRITTEN))
+        axis.set_ticks(places, [_number(values[place]) for place in places])
+    gamma, C = cells[svccv.best_index_]
+    corner = (Cs.index(C) - 0.5, gammas.index(gamma) - 0.5)
+    best = ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=style.RED, lw=2.5, clip_on=False, zorder=4, gid="best"))
+    style.colour_bar(ax, image, f"mean score over {svccv.n_splits_} folds")
+    key = {f"best: C = {_number(C)}, γ = {_number(gamma)}, score {svccv.best_score_:.4g}": best}
+    return style.finish(ax, "Cross-validation", ("C", "γ"), key=key)
+
+
+def _number(value: Any) -> str:
+    return value if isinstance(value, str) else f"{float(f'{value:.3g}'):g}"

@@ -1,0 +1,148 @@
+"""Where a solution's points go on the page, and what its model says at each place there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ...checks import Matrix
+from ...errors import InputError
+from ...gram.lazy import without_empty_columns
+from ...kernels.points import in_layout
+from ...multiclass import MulticlassSolution
+from .subjects import problems, sample, states
+
+Array = np.ndarray
+
+_WORK = 2e10  # multiplications for one grid of decision values, about a second
+_WIDEST = 1000  # features, past which a grid of dense points takes too much memory
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """The training `rows` to draw, each with its place in `names`, its state and the size of its α."""
+
+    rows: Array
+    group: Array
+    state: Array
+    alpha: Array
+    names: list[str]
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`field(u, v)` has a row for each v: f, y − f for a regression, or the predicted class's place.
+
+    It is None if it cannot be had. `side` is how many values of u and of v to ask for.
+    """
+
+    points: Array
+    labels: tuple[str, str]
+    field: Callable[[Array, Array], Array] | None
+    note: str = ""
+    side: int = 300
+    curve: Callable[[Array], Array] | None = None
+    """f along the horizontal axis, where that is the only feature."""
+
+
+def cloud_of(solution: Any) -> Cloud:
+    """A point in several problems takes its largest α, and is free if it is free in any."""
+    n = solution.dual.gram.n
+    group, alpha, live, free = np.zeros(n, int), np.zeros(n), np.zeros(n, bool), np.zeros(n, bool)
+    many, classes = isinstance(solution, MulticlassSolution), solution.model.classes
+    for key, part in zip(solution.solutions if many else [None], problems(solution)):
+        training = part.formulation.training
+        rows = training.rows
+        live[rows] |= training.weights > 0
+        free[rows] |= states(part) == 1
+        alpha[rows] = np.maximum(alpha[rows], np.abs(part.coef) * part.scale)
+        if many and solution.dual.strategy == "ovr":
+            group[rows[training.y > 0]] = classes.tolist().index(key)
+        elif classes is not None:
+            group[rows] = classes.searchsorted(training.classes)[(training.y > 0).astype(int)]
+    chosen, note = sample(np.count_nonzero(live))
+    rows = live.nonzero()[0][chosen]
+    names = [] if classes is None else [str(label) for label in classes.tolist()]
+    return Cloud(rows, group[rows], np.where(free, 1, 2 * (alpha > 0))[rows], alpha[rows], names, note)
+
+
+def view_of(solution: Any, cloud: Cloud, feature_names: Sequence[Any] | None = None) -> View:
+    """The features themselves if they fit on the page, and otherwise a view that says what it is."""
+    X, model = solution.dual.gram.X[cloud.rows], solution.model
+    d, many = X.shape[1], isinstance(solution, MulticlassSolution)
+    names = None if feature_names is None else [str(name) for name in feature_names]
+    if names is not None and len(names) != d:
+        raise InputError(f"feature_names has {len(names)} names, but the data have {d} features; give one for each.")
+    own = names or ["x₁" if d > 1 else "x", "x₂"]
+
+    def value(Z: Array) -> Array:
+        scores = model.decision_function(Z)
+        return scores.argmax(axis=1) if many else scores
+
+    def curve(u: Array) -> Array:
+        return value(u[:, None])
+
+    side = int(min(240, (_WORK / ((len(solution.support) + 1) * (d + 40))) ** 0.5))
+    if d == 2 and model.task != "regression":
+        return View(in_layout(X, sparse=False), (own[0], own[1]), lambda u, v: _on_grid(value, u, v), side=side)
+    x = in_layout(X[:, :1], sparse=False)[:, 0]
+    if many and d == 1:
+        return View(np.c_[x, cloud.group], (own[0], "class, in sorted order"), lambda u, v: curve(u) + 0 * v[:, None])
+    if many:
+        return _slice(X, value, names, min(side, 120))
+    training = solution.formulation.training
+    at = training.rows.searchsorted(cloud.rows)
+    f = solution.decision_values[at]
+    if model.task == "regression" and d == 1:
+        return View(np.c_[x, training.y[at]], (own[0], "y"), lambda u, v: v[:, None] - curve(u))
+    if d == 1:
+        return View(np.c_[x, f], (own[0], "f(x)"), lambda u, v: v[:, None] + 0 * u, curve=curve)
+    note = f"{d:,} features, seen along f(x), so each point lies on its true side of every line."
+    if model.task == "regression":
+        return View(np.c_[f, training.y[at]], ("prediction f(x)", "target y"), lambda u, v: v[:, None] - u, note)
+    scores, labels, _ = _components(X, names)
+    other = int(np.argmin(np.abs((f - f.mean()) @ scores) / (np.linalg.norm(scores, axis=0) + 1e-300)))
+    return View(np.c_[f, scores[:, other]], ("f(x)", labels[other]), lambda u, v: u + 0 * v[:, None], note)
+
+
+def _on_grid(value: Callable[[Array], Array], u: Array, v: Array) -> Array:
+    return value(np.stack(np.meshgrid(u, v), axis=-1).reshape(-1, 2)).reshape(len(v), len(u))
+
+
+def _slice(X: Matrix, value: Callable[[Array], Array], names: list[str] | None, side: int) -> View:
+    """No single f orders many classes, so this is the model on the plane of two principal components."""
+    scores, labels, directions = _components(X, names)
+    note = f"{X.shape[1]:,} features, projected onto a plane."
+    if X.shape[1] > _WIDEST or directions.shape[1] != X.shape[1]:
+        return View(scores, labels, None, f"{note} That is too many for regions on it to mean much.")
+    mean = X.mean(axis=0)
+
+    def on_plane(Z: Array) -> Array:
+        return value(mean + Z @ directions)
+
+    agree = np.mean(on_plane(scores) == value(X))
+    note += f" Regions hold on the plane itself; {agree:.0%} of the points fall in that of their predicted class."
+    return View(scores, labels, lambda u, v: _on_grid(on_plane, u, v), note, side)
+
+
+def _components(X: Matrix, names: list[str] | None) -> tuple[Array, tuple[str, str], Array]:
+    """The first two principal components: scores, axis labels and directions. Sparse X stays sparse."""
+    from sklearn.decomposition import PCA
+
+    packed = without_empty_columns(X)
+    if sp.issparse(packed) and min(packed.shape) <= 50:
+        packed = packed.toarray()
+    if min(packed.shape) < 2:
+        raise InputError("A view of many features needs at least two points, and two features that are not all zero.")
+    pca = PCA(2, svd_solver="arpack" if sp.issparse(packed) else "randomized", random_state=0)
+    with np.errstate(invalid="ignore"):  # identical points have no variance to share out
+        scores = pca.fit_transform(packed)
+    first, second = (
+        f"principal component {place + 1} ({share:.0%} of the variance"
+        + (f"; led by {names[np.abs(direction).argmax()]})" if names and len(names) == len(direction) else ")")
+        for place, (share, direction) in enumerate(zip(np.nan_to_num(pca.explained_variance_ratio_), pca.components_))
+    )
+    return scores, (first, second), pca.components_
