@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from .checks import as_number
+from .display import html_table
 from .duals import Dual
 from .errors import InputError, NotCertifiedWarning
 from .kkt import Certificate
@@ -99,6 +100,11 @@ class Comparison:
             ]
             blocks.append("\n".join([title, *lines]))
         return "\n\n".join([*blocks, *(f"{trial.solver}: {trial.error}" for trial in self if trial.error)])
+
+    def _repr_html_(self) -> str:
+        tables = "".join(html_table(title, rows[1:], rows[0]) for title, rows in self.sections().items())
+        errors = [(trial.solver, trial.error) for trial in self if trial.error]
+        return tables + html_table("Errors", errors) if errors else tables
 
 
 def _cell(key: str, value: Any) -> str:

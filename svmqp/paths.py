@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .display import html_table
 from .errors import InputError
 from .spread import spread
 
@@ -39,6 +40,10 @@ class Path(Sequence[Any]):
 
     def __repr__(self) -> str:
         return str(self.table().to_string(index=False))
+
+    def _repr_html_(self) -> str:
+        table = self.table()
+        return html_table(f"Path in {self.parameter}", table.itertuples(index=False), table.columns)
 
 
 def path(dual: Any, C: Any = None, *, nu: Any = None, solver: Any = "auto", tol: float = 1e-8, **options: Any) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .display import html_table
 from .formulation import Formulation
 from .kernels import Precomputed
 from .kkt import Certificate
@@ -241,3 +242,6 @@ class Solution:
     def __repr__(self) -> str:
         lines = [f"  {name:<17}{text}" for name, text in self.facts().items()]
         return "\n".join([repr(self.dual), *lines, repr(self.kkt)])
+
+    def _repr_html_(self) -> str:
+        return html_table(self.dual, self.facts().items()) + self.kkt._repr_html_()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..checks import EPS
+from ..display import html_table
 from ..qp import QP
 from .balance import balance
 
@@ -161,6 +162,10 @@ class Certificate:
             verdict = "Certified:" if self.ok else "NOT certified:"
         limit = f"rounding floor {self.floor:.1e}" if self.floor_binds else f"tolerance {self.tol:g}"
         return f"{verdict} KKT violation {self.violation:.1e} ({limit}), duality gap {self.gap:.1e}"
+
+    def _repr_html_(self) -> str:
+        rows = [(name.replace("_", " "), f"{value:.1e}") for name, value in self.worst().items()]
+        return html_table(self, rows, ("KKT condition", "largest residual"))
 
 
 def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: Array | None = None) -> Certificate:

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..checks import as_number
+from ..display import html_table
 from ..duals import Dual
 from ..duals.forms import FORMS
 from ..duals.training import as_data, gram_of, two_classes, weighted_labels
@@ -150,6 +151,10 @@ class MulticlassSolution:
 
     def __repr__(self) -> str:
         return f"{self.dual}\n  {'solver':<17}{self.solver}\n  support vectors  {len(self.support):,}\n{self.kkt}"
+
+    def _repr_html_(self) -> str:
+        facts = {"solver": self.solver, "support vectors": f"{len(self.support):,}"}
+        return html_table(self.dual, facts.items()) + self.kkt._repr_html_()
 
 
 def _by_rows(parts: list[tuple[Array, Array]], width: int) -> Any:

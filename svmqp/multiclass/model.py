@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..checks import Matrix
+from ..display import html_table
 from ..kernels import Kernel
 from ..kernels.evaluate import Columns, combinations
 from ..kernels.points import shifted
@@ -143,3 +144,6 @@ class Certificates(Mapping[Any, Certificate]):
         verdict = "Certified" if self.ok else "NOT certified"
         passed = f"{sum(each.ok for each in self.values())} of {len(self)} problems"
         return f"{verdict}: {passed}, worst KKT violation {self.violation:.1e}, duality gap {self.gap:.1e}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self, self.items(), ("problem", "certificate"))
