@@ -45,9 +45,7 @@ def draw_boundary(solution: Any, ax: Any, names: Sequence[Any] | None, title: st
     """`plot_boundary` under another title."""
     cloud = cloud_of(solution)
     view, ax = view_of(solution, cloud, names), style.axes(ax)
-    low, high = view.points.min(axis=0), view.points.max(axis=0)
-    room = np.where(high > low, 0.1 * (high - low), 1.0)
-    ax.set(xlim=(low[0] - room[0], high[0] + room[0]), ylim=(low[1] - room[1], high[1] + room[1]))
+    style.frame(ax, view.points, 0.1)
     lines = draw_model(ax, solution, view)
     draw_points(ax, view.points, cloud)
     notes = [*notes, view.note, cloud.note, "Larger markers have larger α.", *caveats(solution)]
@@ -58,7 +56,7 @@ def draw_model(ax: Any, solution: Any, view: View) -> style.Key:
     """Shade the regions and draw their edges, across the axes' present limits."""
     if view.field is None:
         return {}
-    u, v = np.linspace(*ax.get_xlim(), view.side), np.linspace(*ax.get_ylim(), view.side)
+    u, v = (np.linspace(low, high, view.side) for low, high in (ax.get_xlim(), ax.get_ylim()))
     values, task = view.field(u, v), solution.model.task
 
     def shade(field: Array, levels: list[float], colours: list[str]) -> None:
@@ -67,7 +65,7 @@ def draw_model(ax: Any, solution: Any, view: View) -> style.Key:
     def trace(field: Array, levels: list[float], gid: str, dash: str = "-", width: float = 1.5) -> Any:
         if levels := [level for level in levels if field.min() < level < field.max()]:
             ax.contour(u, v, field, levels, colors=style.INK, linestyles=dash, linewidths=width, zorder=2).set_gid(gid)
-        return style.swatch(style.INK, ls=dash, lw=width)
+        return style.swatch(style.INK, dash=dash, lw=width)
 
     if isinstance(solution, MulticlassSolution):
         for place in np.unique(values).astype(int):

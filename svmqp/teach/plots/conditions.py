@@ -12,7 +12,6 @@ from .subjects import SHOWN, STATES, as_solution, caveats, problems, sample, sta
 Array = np.ndarray
 
 _LABELS = {"classification": ("y·f(x)", "α"), "regression": ("y − f(x)", "α − α*"), "novelty": ("f(x)", "α")}
-_STATE_LOOKS = (6, 2, 3)  # none of them is the colour of one of two classes
 
 
 def plot_alpha(solution: Any, ax: Any = None) -> Any:
@@ -37,7 +36,7 @@ def draw_alpha(ax: Any, solution: Any) -> tuple[style.Key, str]:
     for place, name in enumerate(STATES):
         if count := np.count_nonzero(state == place):
             own = chosen[state[chosen] == place]
-            key[f"{name} ({count:,})"] = style.marks(ax, x[own], alpha[own], _STATE_LOOKS[place], name, 5.5)
+            key[f"{name} ({count:,})"] = style.marks(ax, x[own], alpha[own], style.STATE_LOOKS[place], name, 5.5)
     low, high = min(np.nanmin(step[1]), alpha.min()), max(np.nanmax(step[1]), alpha.max())
     ax.set(xlim=step[0, [0, -1]], ylim=(low - 0.05 * (high - low), high + 0.05 * (high - low)))
     return key, note

@@ -1,6 +1,5 @@
 """The dual objective over the feasible set of a tiny problem, and the way SMO crosses it."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,12 @@ from matplotlib import colormaps
 from matplotlib.patches import Polygon
 
 from ...duals import Dual
-from ...errors import InputError, NotCertifiedWarning
+from ...errors import InputError
 from ...formulation import Formulation
 from ...qp import QP
 from ...solvers.feasible import feasible
 from . import style
-from .subjects import as_dual
+from .subjects import as_dual, stopped
 
 Array = np.ndarray
 
@@ -76,8 +75,7 @@ def plot_feasible_set(dual: Any, ax: Any = None) -> Any:
 
 def _iterates(dual: Dual, iterations: int) -> Array:
     """β after 0, 1, 2, ... steps, from the real solver stopped early."""
-    with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):
-        return np.array([dual.solve("smo", max_iter=k).kkt.beta for k in range(min(iterations, _STEPS) + 1)])
+    return np.array([stopped(dual, "smo", max_iter=k).kkt.beta for k in range(min(iterations, _STEPS) + 1)])
 
 
 def _plane(qp: QP, optimum: Array, path: Array, reach: float) -> tuple[Array, int]:
@@ -110,7 +108,7 @@ def _corners(qp: QP, origin: Array, basis: Array, reach: float) -> Array:
 
 def _draw_set(ax: Any, corners: Array, objective: Any) -> style.Key:
     outline = ax.add_patch(Polygon(corners, fill=False, ec=style.INK, lw=1.2, zorder=3, gid="feasible set"))
-    low, high = corners.min(axis=0), corners.max(axis=0)
+    low, high = style.frame(ax, corners, 0.06)
     grid = np.stack(np.meshgrid(*np.linspace(low, high, 150).T), axis=-1)
     values = objective(grid)
     inside = np.r_[values.ravel()[outline.get_path().contains_points(grid.reshape(-1, 2))], objective(corners)]
@@ -120,8 +118,6 @@ def _draw_set(ax: Any, corners: Array, objective: Any) -> style.Key:
     bands = ax.contourf(grid[..., 0], grid[..., 1], values, levels, colors=shades, extend="both")
     bands.set_clip_path(outline)
     style.colour_bar(ax, bands, "dual objective")
-    room = 0.06 * (high - low)
-    ax.set(xlim=(low[0] - room[0], high[0] + room[0]), ylim=(low[1] - room[1], high[1] + room[1]))
     return {"feasible set": outline}
 
 

@@ -50,7 +50,7 @@ def plot_lift(X: Any, y: Any, ax: Any = None) -> Any:
     key = points_key([str(label) for label in solution.model.interpret(np.array([-1, 1])).tolist()], ())
     key |= _draw_plane(ax, phi, solution)
     ax.locator_params(nbins=4)
-    ax.set_box_aspect(None, zoom=0.88)
+    ax.set_box_aspect(None, zoom=0.95)
     return style.finish(ax, title, names, [_verdict(solution), note], key)
 
 
@@ -69,10 +69,7 @@ def _verdict(solution: Solution) -> str:
 
 def _draw_plane(ax: Any, phi: Array, solution: Solution) -> style.Key:
     """The part of w·φ + b = 0 within the points' box, seen almost edge on so that the gap shows."""
-    w, low, high = solution.w, phi.min(axis=0), phi.max(axis=0)
-    room = np.where(high > low, 0.05 * (high - low), 1.0)
-    low, high = low - room, high + room
-    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
+    w, (low, high) = solution.w, style.frame(ax, phi, 0.05)
     corners = np.where(np.indices((2, 2, 2)).reshape(3, -1).T, high, low)
     f = corners @ w + solution.intercept
     edges = [(i, j) for i, j in combinations(range(8), 2) if (i ^ j).bit_count() == 1 and f[i] * f[j] < 0]
@@ -83,9 +80,10 @@ def _draw_plane(ax: Any, phi: Array, solution: Solution) -> style.Key:
     outline = cuts[np.argsort(np.arctan2(flat[:, 0], flat[:, 1]))]
     plane = Poly3DCollection([outline], facecolor=style.GREY, edgecolor=style.INK, alpha=0.25, gid="plane")
     ax.add_collection3d(plane)
-    elevation, azimuths = np.radians(18), np.radians([*range(-70, -19, 2), *range(20, 71, 2)])
+    # Azimuths near an axis are left out, since they squeeze that axis's labels together.
+    elevation, azimuths = np.radians(22), np.radians([angle for angle in range(-180, 180) if 25 <= angle % 90 <= 65])
     eyes = np.c_[np.cos(azimuths), np.sin(azimuths), np.full(len(azimuths), np.tan(elevation))]
     normal = w * (high - low) / [4, 4, 3]  # as drawn, in matplotlib's box
-    best = np.abs(np.abs(eyes @ normal) / np.linalg.norm(normal) - 0.1).argmin()
+    best = np.abs(np.abs(eyes @ normal) / np.linalg.norm(normal) - 0.08).argmin()
     ax.view_init(np.degrees(elevation), np.degrees(azimuths[best]))
-    return {"the plane w·φ(x) + b = 0": style.swatch(style.GREY, lw=6, alpha=0.5)}
+    return {"the plane w·φ(x) + b = 0": style.swatch(style.GREY, lw=6, alpha=0.5, solid_capstyle="butt")}

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from ...comparison import Comparison, compare
+from ...solution import Solution
+from ...solvers.pipeline import ONE_SHOT
 from . import style
-from .subjects import as_dual, as_solution, caveats, problems, sample
+from .subjects import as_dual, as_solution, caveats, problems, sample, stopped
 
 _RUNS = 50  # lines that one plot can hold
+_REPLAYS = 12
 
 
 def plot_convergence(solution: Any, ax: Any = None) -> Any:
@@ -20,13 +23,18 @@ def plot_convergence(solution: Any, ax: Any = None) -> Any:
     for place in chosen:
         history = parts[place].history
         points = [(entry.iterations, max(entry.violation, style.FLOOR)) for entry in history]
-        ax.plot(*zip(*points), color=style.GREY, lw=0.8, gid="history")
+        ax.plot(*zip(*points), color=style.GREY, lw=0.8 * (len(points) > 3), gid="history")
         for entry, point in zip(history, points):
             stages.setdefault(entry.stage, []).append(point)
-    key = {
-        stage: style.marks(ax, *np.array(points).T, place, stage, 6)  # type: ignore[call-arg]
-        for place, (stage, points) in enumerate(stages.items())
-    }
+    key = {}
+    for place, (stage, points) in enumerate(stages.items()):
+        iterations, violations = zip(*points)
+        key[stage] = style.marks(ax, iterations, violations, place, stage, 7)
+    if len(parts) == 1 and (replay := _replay(parts[0])):
+        limits, violations, errors = zip(*replay)
+        key["reruns: violation"] = ax.plot(limits, violations, ".:", color=style.INK, lw=1, gid="replay")[0]
+        key["reruns: objective error"] = ax.plot(limits, errors, "x:", color=style.PINK, lw=1, ms=5)[0]
+        note = f"Reruns are {solution.solver} stopped early, with no polish."
     ax.set_yscale("log")
     key |= style.tolerance_line(ax.axhline, parts[0].kkt.tol)
     last = max(1, *(parts[place].iterations for place in chosen))
@@ -36,27 +44,50 @@ def plot_convergence(solution: Any, ax: Any = None) -> Any:
     return style.finish(ax, f"Convergence of {solution.solver}", ("iterations", "KKT violation"), notes, key)
 
 
+def _replay(solution: Solution) -> list[tuple[int, float, float]]:
+    """A small problem takes a single round, so its history is blank in between; fresh runs fill that in."""
+    dual, solver, count = solution.dual, solution.solver, solution.attempt.iterations
+    if dual.formulation.qp.size > ONE_SHOT or dual.is_edited or count < 2:
+        return []
+    if solver != "smo":
+        from ...solvers.cvxpy_backend import installed  # cvxpy loads slowly, and smo does without it
+
+        if solver not in installed():
+            return []
+    limits = np.unique(np.linspace(1, count, _REPLAYS).astype(int)).tolist()
+    runs = [stopped(dual, solver, tol=solution.kkt.tol, max_iter=limit, polish=False) for limit in limits]
+    return [
+        (limit, max(run.kkt.violation, style.FLOOR), _error(run.objective, solution.objective))
+        for limit, run in zip(limits, runs)
+    ]
+
+
+def _error(objective: Any, final: Any) -> Any:
+    """The objective's relative error. An answer just off its bounds has a large violation, yet little of this."""
+    return np.maximum(np.abs(objective - final) / np.maximum(np.abs(final), 1e-300), style.FLOOR)
+
+
 def plot_comparison(comparison: Any, ax: Any = None) -> Any:
     """Each solver's KKT violation by itself and after the polish, with its time. A dual is compared first."""
     if not isinstance(comparison, Comparison):
         comparison = compare(as_dual(comparison))
     ax, records = style.axes(ax), [trial.record() for trial in comparison]
     rows = np.arange(len(records))
-    own, final = (
-        np.maximum(np.array([record[name] for record in records], float), style.FLOOR)
-        for name in ("raw_violation", "violation")
-    )
+    names = "raw_violation", "violation", "raw_objective", "objective"
+    figures = np.array([[record[name] for record in records] for name in names], float)
+    (own, final), error = np.maximum(figures[:2], style.FLOOR), _error(*figures[2:])
     ax.set(xscale="log", xlim=(style.FLOOR / 4, 10 * max([1, *own[np.isfinite(own)]])), ylim=(len(rows) - 0.5, -0.5))
     ax.hlines(rows, final, own, color=style.GREY, lw=0.8)
-    key = {"the solver's own answer": style.marks(ax, own, rows, 1, "own", 10)}
-    key["the final answer"] = style.marks(ax, final, rows, 0, "final", 7)
+    key = {"own violation": style.marks(ax, own, rows, 1, "own", 10)}
+    key["own objective error"] = style.marks(ax, error, rows, 3, "error", 5)
+    key["final violation"] = style.marks(ax, final, rows, 0, "final", 7)
     for trial in comparison:
         if trial.solution is not None:
             key |= style.tolerance_line(ax.axvline, trial.solution.kkt.tol)
             break
     ax.set_yticks(rows, [_caption(record) for record in records], **style.as_typed())
-    notes = ["Further left is more exact. Exact zeros lie at the left edge."]
-    return style.finish(ax, "Solvers side by side", ("KKT violation", ""), notes, key)
+    notes = ["Own: the solver's answer before the polish."]
+    return style.finish(ax, "Solvers side by side", ("KKT violation, or relative error", ""), notes, key)
 
 
 def _caption(record: dict[str, Any]) -> str:

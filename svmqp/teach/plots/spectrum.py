@@ -36,9 +36,9 @@ def plot_spectrum(dual: Any, ax: Any = None) -> Any:
     near = top * 1e-6
     ax.set_yscale("symlog", linthresh=near)
     ax.set_ylim(min(3 * values[-1], -0.6 * near), top)
-    decades = top / 100.0 ** np.arange(3)
+    decades = top / 100.0 ** np.arange(4)
     ax.set_yticks([tick for tick in (*-decades, 0, *decades) if tick >= ax.get_ylim()[0]])
     ax.minorticks_off()
     ax.xaxis.get_major_locator().set_params(integer=True)
     title = f"Gram spectrum of {short_name(gram.kernel)}"
-    return style.finish(ax, title, ("rank", "eigenvalue (logarithmic, but linear near 0)"), notes, key)
+    return style.finish(ax, title, ("rank", "eigenvalue (log, linear near 0)"), notes, key)

@@ -14,6 +14,9 @@ BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 INK, GREY = "#222222", "#767676"
 _COLOURS, _SHAPES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, "#555555"), "o^sDvPXp<>h"
 
+STATE_LOOKS = (6, 2, 3)
+"""The `look` of zero, free and bounded variables, which is never that of one of two classes."""
+
 SMALL = 8.5
 """The font size of ticks, notes and legends."""
 
@@ -52,16 +55,24 @@ def axes(ax: Any, projection: str | None = None) -> Any:
     return ax
 
 
-def marks(ax: Any, x: np.ndarray, y: np.ndarray, place: int, gid: str, size: float = 4.5) -> Line2D:
+def frame(ax: Any, points: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Fix the limits round the points, with a share of their range to spare. Returns the two corners."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    room = np.where(high > low, share * (high - low), 1.0)
+    ax.set(**{f"{name}lim": ends for name, ends in zip("xyz", zip(low - room, high + room))})
+    return low - room, high + room
+
+
+def marks(ax: Any, x: Any, y: Any, place: int, gid: str, size: float = 4.5) -> Line2D:
     """Unjoined markers of one series."""
     colour, shape = look(place)
     raster = len(x) > _RASTER
     return ax.plot(x, y, shape, color=colour, ms=size, mew=0, alpha=0.8, gid=gid, rasterized=raster, zorder=3)[0]
 
 
-def swatch(colour: str, marker: str = "", **properties: Any) -> Line2D:
+def swatch(colour: str, marker: str = "", dash: Any = "-", **properties: Any) -> Line2D:
     """A legend's sample of a marker or, with none, of a line."""
-    return Line2D([], [], color=colour, marker=marker, **({"ls": ""} if marker else {}) | properties)
+    return Line2D([], [], color=colour, marker=marker, ls="" if marker else dash, **properties)
 
 
 def tolerance_line(draw: Any, tol: float) -> Key:
@@ -87,10 +98,11 @@ def finish(ax: Any, title: str, labels: Sequence[str], notes: Sequence[str] = ()
         place = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom", "annotation_clip": False}
         ax.annotate("\n".join(lines), (0, 1), (0, 5), size=SMALL, color="#555555", gid="note", **place, **as_typed())
     heading, pad = _wrapped(title, width, 11), 8 + 1.25 * SMALL * len(lines)
-    ax.set_title("\n".join(heading), x=0, y=1, ha="left", pad=pad, size=11, color=INK, **as_typed())
+    text = ax.set_title("\n".join(heading), y=1, ha="left", pad=pad, size=11, color=INK, **as_typed())
+    text.set_position((0, 1))  # 3-D axes would pull it down over the notes
     for name, label, room in zip("xyz", labels, (width, 0.85 * height, height)):
         getattr(ax, f"set_{name}label")("\n".join(_wrapped(label, room, 9.5)), size=9.5, **as_typed())
-    below = _legend(ax, key, width, 22 + 12 * (ax.get_xlabel().count("\n") + 1)) if key else 0.0
+    below = _legend(ax, key, width, 25 + 12 * (ax.get_xlabel().count("\n") + 1)) if key else 0.0
     if ax.figure.get_layout_engine() is None:  # then nothing else will make room for them
         above = max(pad + 14 * len(heading) - 28, 0)
         _shrink(ax, bottom=min(below / height, 0.4), top=min(above / height, 0.3))

@@ -1,11 +1,12 @@
 """What a plot is of: a dual or a solution, one problem or many, and as many of its points as can be seen."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from ...duals import Dual
-from ...errors import InputError
+from ...errors import InputError, NotCertifiedWarning
 from ...multiclass import MulticlassDual, MulticlassSolution
 from ...solution import Solution
 
@@ -29,6 +30,12 @@ def as_dual(subject: Any) -> Any:
 def as_solution(subject: Any) -> Any:
     """A solution, or that of a dual."""
     return subject.solve() if as_dual(subject) is subject else subject
+
+
+def stopped(dual: Dual, solver: Any, **limits: Any) -> Solution:
+    """The solver's answer within the limits, with no warning: the picture shows how far it got."""
+    with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):
+        return dual.solve(solver, **limits)
 
 
 def problems(solution: Any) -> list[Solution]:

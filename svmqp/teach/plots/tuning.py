@@ -26,7 +26,7 @@ def plot_path(path: Any, ax: Any = None) -> Any:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(lambda C, _: "∞" if hard and 0.99 * beyond < C else f"{C:g}")
     key = {}
-    for place, name in (6, "support"), (2, "free"), (3, "bounded"):
+    for place, name in zip(style.STATE_LOOKS, ("support", "free", "bounded")):
         counts = [sum(len(getattr(part, name)) for part in parts) for parts in steps]
         colour, shape = style.look(place)
         label = "all support vectors" if name == "support" else name
@@ -39,8 +39,10 @@ def plot_path(path: Any, ax: Any = None) -> Any:
         right = ax.twinx()
         norms = [parts[0].norm for parts in steps]
         key["‖w‖ (right axis)"] = right.plot(values, norms, "o--", color=style.BLUE, ms=3, gid="norm")[0]
+        if 0 < 30 * min(norms) < max(norms):
+            right.set_yscale("log")
         right.set_ylabel("‖w‖ = 1 / margin", size=9.5, color=style.BLUE, **style.as_typed())
-        right.tick_params(labelsize=style.SMALL, colors=style.BLUE)
+        right.tick_params(which="both", labelsize=style.SMALL, colors=style.BLUE)
         right.spines[["top", "left", "bottom"]].set_visible(False)
     name = "C" if path.parameter == "C" else "ν"
     return style.finish(ax, f"The path in {name}", (name, "support vectors"), notes, key)

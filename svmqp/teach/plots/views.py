@@ -17,7 +17,8 @@ from .subjects import problems, sample, states
 Array = np.ndarray
 
 _WORK = 2e10  # multiplications for one grid of decision values, about a second
-_WIDEST = 1000  # features, past which a grid of dense points takes too much memory
+_HELD = 1e7  # coordinates in one grid of dense points
+_WIDEST = 1000  # features, past which that grid is too coarse
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def cloud_of(solution: Any) -> Cloud:
             group[rows[training.y > 0]] = classes.tolist().index(key)
         elif classes is not None:
             group[rows] = classes.searchsorted(training.classes)[(training.y > 0).astype(int)]
-    chosen, note = sample(np.count_nonzero(live))
+    chosen, note = sample(int(live.sum()))
     rows = live.nonzero()[0][chosen]
     names = [] if classes is None else [str(label) for label in classes.tolist()]
     return Cloud(rows, group[rows], np.where(free, 1, 2 * (alpha > 0))[rows], alpha[rows], names, note)
@@ -85,14 +86,14 @@ def view_of(solution: Any, cloud: Cloud, feature_names: Sequence[Any] | None = N
     def curve(u: Array) -> Array:
         return value(u[:, None])
 
-    side = int(min(240, (_WORK / ((len(solution.support) + 1) * (d + 40))) ** 0.5))
+    side = int(min(300, (_WORK / ((len(solution.support) + 1) * (d + 40))) ** 0.5))
     if d == 2 and model.task != "regression":
         return View(in_layout(X, sparse=False), (own[0], own[1]), lambda u, v: _on_grid(value, u, v), side=side)
     x = in_layout(X[:, :1], sparse=False)[:, 0]
     if many and d == 1:
         return View(np.c_[x, cloud.group], (own[0], "class, in sorted order"), lambda u, v: curve(u) + 0 * v[:, None])
     if many:
-        return _slice(X, value, names, min(side, 120))
+        return _slice(X, value, names, min(side, int((_HELD / d) ** 0.5)))
     training = solution.formulation.training
     at = training.rows.searchsorted(cloud.rows)
     f = solution.decision_values[at]
@@ -117,7 +118,7 @@ def _slice(X: Matrix, value: Callable[[Array], Array], names: list[str] | None, 
     scores, labels, directions = _components(X, names)
     note = f"{X.shape[1]:,} features, projected onto a plane."
     if X.shape[1] > _WIDEST or directions.shape[1] != X.shape[1]:
-        return View(scores, labels, None, f"{note} That is too many for regions on it to mean much.")
+        return View(scores, labels, None, f"{note} That is too many to draw regions for.")
     mean = X.mean(axis=0)
 
     def on_plane(Z: Array) -> Array:
