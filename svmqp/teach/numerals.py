@@ -1,0 +1,105 @@
+"""How a derivation writes its numbers: as fractions if those check exactly, and otherwise rounded."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ..solution import Solution
+
+SHOWN = 6
+"""The entries of a vector, the terms of a sum and the rows of a matrix that are written out."""
+
+_DENOMINATOR = 1000  # past which a fraction is harder to read than its decimals
+_CHECKED = 40  # variables, up to which fractions are tried
+
+
+def decimal(value: float, digits: int = 6) -> str:
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:.{digits}g}").replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """Call it on a number. `exact` says that the problem and its optimum are known to be rational."""
+
+    exact: bool = False
+    digits: int = 6
+
+    def __call__(self, value: float) -> str:
+        if self.exact and math.isfinite(value):
+            fraction = Fraction(float(value)).limit_denominator(_DENOMINATOR)
+            if abs(fraction - value) <= 1e-12:
+                return str(fraction).replace("-", "−")
+        return decimal(value, self.digits)
+
+    def factor(self, value: float) -> str:
+        """The number as it must be written after an operator."""
+        text = self(value)
+        return f"({text})" if text.startswith("−") else text
+
+    def vector(self, values: Any) -> str:
+        """The first few entries, then dots."""
+        most = 2 * SHOWN if self.exact else SHOWN
+        return "(" + ", ".join([*map(self, values[:most]), *["⋯"] * (len(values) > most)]) + ")"
+
+    def matrix(self, corner: np.ndarray, size: int) -> list[list[str]]:
+        """The cells of a size × size matrix, from its top left corner."""
+        short = Numerals(self.exact, 4)
+        cells = [[*map(short, row), *["⋯"] * (len(corner) < size)] for row in corner]
+        return cells + [["⋮"] * len(corner) + ["⋱"]] * (len(corner) < size)
+
+    def terms(self, pairs: Iterable[tuple[float, str]]) -> list[str]:
+        """Signed terms such as "− 1/4 α₂", from coefficients and symbols. Zeros are left out."""
+        terms = []
+        for value, symbol in pairs:
+            if (size := self(abs(value))) != "0":
+                product = symbol if symbol and size == "1" else f"{size} {symbol}".strip()
+                terms.append(("− " if value < 0 else "+ ") + product)
+        return terms
+
+
+def summed(terms: Sequence[str], start: str = "", width: int = 66) -> list[str]:
+    """Signed terms as one sum, broken into lines."""
+    first, *others = terms or ["+ 0"]
+    lines = [start + first.removeprefix("+ ").replace("− ", "−", first.startswith("− "))]
+    for term in others:
+        if len(lines[-1]) + len(term) < width:
+            lines[-1] += " " + term
+        else:
+            lines.append("    " + term)
+    return lines
+
+
+def checks_exactly(solution: Solution) -> bool:
+    """Whether the fractions nearest to α and the multipliers meet every KKT condition with no rounding at all."""
+    qp, kkt = solution.formulation.qp, solution.kkt
+    irrational = qp.gram.kernel.linear_part == 0  # exp(−γd²) is a fraction only where it underflows
+    if qp.size > _CHECKED or irrational or solution.dual.is_edited or not kkt.ok:
+        return False
+    given = [_rational(each, 10**6, 1e-15) for each in (qp.hessian(), qp.linear, qp.A, qp.totals, qp.lower, qp.upper)]
+    found = [_rational(kkt.beta, _DENOMINATOR, 1e-9), _rational(kkt.multipliers, _DENOMINATOR, 1e-9, kkt.unit)]
+    if any(None in each for each in given + found):
+        return False
+    (H, linear, A, totals, lower, upper), (beta, m) = given, found
+    r = H @ beta + linear + m @ A
+    feasible = (A @ beta == totals).all() and (lower <= beta).all() and (beta <= upper).all()
+    return bool(feasible and (r[beta < upper] >= 0).all() and (r[beta > lower] <= 0).all())
+
+
+def _rational(values: np.ndarray, denominator: int, within: float, least: float = 0.0) -> np.ndarray:
+    """Each value as a fraction, or None if none is that near, relative to the largest value or to `least`."""
+    size = np.abs(values[np.isfinite(values)]).max(initial=least)
+
+    def nearest(value: float) -> Any:
+        if math.isinf(value):
+            return value
+        fraction = Fraction(value).limit_denominator(denominator)
+        return fraction if abs(fraction - value) <= within * size else None
+
+    return np.array([nearest(value) for value in values.ravel().tolist()], dtype=object).reshape(values.shape)

@@ -1,0 +1,70 @@
+"""Renders a derivation as terminal text and as Markdown."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from unicodedata import combining, east_asian_width
+
+from .document import Block, Formulas, Heading, Math, Matrix, Paragraph, Table, Text
+from .latex import displayed
+from .notation import to_latex
+
+_WIDTH = 88
+_GLUE = "\0"  # stands for the spaces of a formula while a paragraph is wrapped; `prose` lets no label hold one
+
+
+def as_text(title: str, blocks: Sequence[Block]) -> str:
+    return "\n\n".join([f"{title}\n{'=' * min(_width(title), _WIDTH)}", *map(_text, blocks)])
+
+
+def _text(block: Block) -> str:
+    match block:
+        case Heading(title):
+            return f"{title}\n{'-' * _width(title)}"
+        case Paragraph(text):
+            words = "".join(span.replace(" ", _GLUE) if isinstance(span, Math) else span for span in text)
+            return textwrap.fill(words, _WIDTH, break_long_words=False, break_on_hyphens=False).replace(_GLUE, " ")
+        case Formulas(given):
+            lines = _aligned(given) if any(lead for lead, _ in given) else [formula for _, formula in given]
+        case Matrix(name, cells):
+            rows = _aligned(cells, right=True)
+            leads = [f"{name} =" if at == (len(rows) - 1) // 2 else "" for at in range(len(rows))]
+            lines = [f"{lead:{len(name) + 2}} [ {row} ]" for lead, row in zip(leads, rows)]
+        case Table(headings, cells):
+            head, *body = _aligned([["".join(cell) for cell in row] for row in [headings, *cells]])
+            lines = [head, "-" * max(_width(line.rstrip()) for line in [head, *body]), *body]
+    return "\n".join(f"    {line}".rstrip() for line in lines)
+
+
+def _width(text: str) -> int:
+    """Terminal columns, of which a Chinese character takes two."""
+    return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in text)
+
+
+def _aligned(rows: Sequence[Sequence[str]], right: bool = False) -> list[str]:
+    widths = [max(map(_width, column)) for column in zip(*rows)]
+    padded = ([(" " * (width - _width(cell)), cell) for cell, width in zip(row, widths)] for row in rows)
+    return ["  ".join(gap + cell if right else cell + gap for gap, cell in row) for row in padded]
+
+
+def as_markdown(title: str, blocks: Sequence[Block]) -> str:
+    return "\n\n".join([f"# {_inline([title])}", *map(_markdown, blocks)]) + "\n"
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading(title):
+            return f"## {_inline([title])}"
+        case Paragraph(text):
+            return _inline(text)
+        case Table(headings, rows):
+            lines = [map(_inline, headings), ["---"] * len(headings), *(map(_inline, row) for row in rows)]
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return f"$$\n{displayed(block)}\n$$"
+
+
+def _inline(text: Text) -> str:
+    return "".join(
+        f"${to_latex(span)}$" if isinstance(span, Math) else re.sub(r"[\\`*_\[\]<>$|&#~^]", r"\\\g<0>", span)
+        for span in text
+    )
