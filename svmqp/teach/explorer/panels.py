@@ -30,10 +30,7 @@ class Panels:
         frame_residuals(self.residuals)
         self.alpha.locator_params(nbins=4)
         style.finish(self.plane, "Boundary and margins", ("x₁", "x₂"), [_HELP], points_key(experiment.names, range(3)))
-        key = {
-            name: style.swatch(*style.look(place))
-            for name, place in zip(("zero", "free", "bounded"), style.STATE_LOOKS)
-        }
+        key = {name: style.swatch(*style.look(place)) for name, place in style.STATE_LOOKS.items()}
         style.finish(self.alpha, "Complementary slackness", ("y·f(x)", "α"), key=key)
         key = {name.replace("_", " "): style.swatch(*style.look(place)) for place, name in enumerate(RESIDUALS)}
         style.finish(self.residuals, "KKT residuals, and the tolerance", ("point", ""), key=key)

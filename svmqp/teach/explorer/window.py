@@ -116,7 +116,7 @@ class Explorer:
         with self._threads.limit(limits=1, user_api="blas"):  # at this size more threads only wait on each other
             experiment.solve()
             self._show()
-        self.C.valtext.set_text(f"{experiment.C:.3g}" if math.inf > experiment.C else "∞, hard margin")
+        self.C.valtext.set_text(f"{experiment.C:.4g}" if math.inf > experiment.C else "∞, hard margin")
         self.gamma.valtext.set_text(f"{experiment.gamma:.3g}" if experiment.uses_gamma else "not used")
         self._paint()
 

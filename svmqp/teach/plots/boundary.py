@@ -10,13 +10,14 @@ from ...errors import InputError
 from ...kernels import Precomputed
 from ...multiclass import MulticlassSolution
 from . import style
-from .subjects import STATES, as_dual, as_solution, caveats, problems, tube
-from .views import Cloud, View, cloud_of, view_of
+from .subjects import as_dual, as_solution, caveats, problems, tube
+from .views import CLASS_AXIS, Cloud, View, cloud_of, view_of
 
 Array = np.ndarray
 
 _NAMED_CLASSES = 30  # past which a legend would crowd out the plot
 _TINT = 0.11
+_STATES = ("not a support vector", "free support vector", "bounded support vector")
 
 
 def plot_boundary(solution: Any, ax: Any = None, feature_names: Sequence[Any] | None = None) -> Any:
@@ -46,6 +47,8 @@ def draw_boundary(solution: Any, ax: Any, names: Sequence[Any] | None, title: st
     cloud = cloud_of(solution)
     view, ax = view_of(solution, cloud, names), style.axes(ax)
     style.frame(ax, view.points, 0.1)
+    if view.labels[1] == CLASS_AXIS:
+        ax.yaxis.get_major_locator().set_params(integer=True)
     lines = draw_model(ax, solution, view)
     draw_points(ax, view.points, cloud)
     notes = [*notes, view.note, cloud.note, "Larger markers have larger α.", *caveats(solution)]
@@ -64,7 +67,8 @@ def draw_model(ax: Any, solution: Any, view: View) -> style.Key:
 
     def trace(field: Array, levels: list[float], gid: str, dash: str = "-", width: float = 1.5) -> Any:
         if levels := [level for level in levels if field.min() < level < field.max()]:
-            ax.contour(u, v, field, levels, colors=style.INK, linestyles=dash, linewidths=width, zorder=2).set_gid(gid)
+            # Above all but the free points, so that a crowd cannot bury the line.
+            ax.contour(u, v, field, levels, colors=style.INK, linestyles=dash, linewidths=width, zorder=4).set_gid(gid)
         return style.swatch(style.INK, dash=dash, lw=width)
 
     if isinstance(solution, MulticlassSolution):
@@ -97,7 +101,7 @@ def draw_points(ax: Any, points: Array, cloud: Cloud) -> None:
     sizes = crowding * np.where(cloud.state > 0, 24 + 76 * share, 14)
     for place in np.unique(cloud.group):
         colour, shape = style.look(place)
-        for state in (0, 2, 1):  # the few free ones go on top
+        for state in range(3):
             if (chosen := (cloud.group == place) & (cloud.state == state)).any():
                 face, edge = _paint(colour, state)
                 ax.scatter(
@@ -107,8 +111,8 @@ def draw_points(ax: Any, points: Array, cloud: Cloud) -> None:
                     facecolors=[face],
                     edgecolors=[edge],
                     linewidths=min(crowding**0.5, 1.0),
-                    zorder=(3, 5, 4)[state],
-                    gid=f"{STATES[state]}, class {place}",
+                    zorder=(2, 5, 3)[state],
+                    gid=f"{_STATES[state]}, class {place}",
                     rasterized=len(points) > 1000,
                 )
 
@@ -120,7 +124,7 @@ def points_key(names: list[str], states: Any) -> style.Key:
         key[name] = style.swatch(*style.look(place))
     for state in states:
         face, edge = _paint(style.GREY if names else style.BLUE, state)
-        key[STATES[state]] = style.swatch(style.GREY, "o", mfc=face, mec=edge, ms=7 if state else 4)
+        key[_STATES[state]] = style.swatch(style.GREY, "o", mfc=face, mec=edge, ms=7 if state else 4)
     return key
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...kkt.certificate import RESIDUALS
 from ...solution import Solution
 from . import style
-from .subjects import SHOWN, STATES, as_solution, caveats, problems, sample, states, tube
+from .subjects import SHOWN, as_solution, caveats, problems, sample, states, tube
 
 Array = np.ndarray
 
@@ -33,10 +33,10 @@ def draw_alpha(ax: Any, solution: Any) -> tuple[style.Key, str]:
     chosen, note = sample(len(x))
     step = _step(parts[0], x, alpha)
     key = {"what optimality demands": ax.plot(*step, color=style.INK, lw=1, gid="step")[0]}
-    for place, name in enumerate(STATES):
+    for place, (name, look) in enumerate(style.STATE_LOOKS.items()):
         if count := np.count_nonzero(state == place):
             own = chosen[state[chosen] == place]
-            key[f"{name} ({count:,})"] = style.marks(ax, x[own], alpha[own], style.STATE_LOOKS[place], name, 5.5)
+            key[f"{name} ({count:,})"] = style.marks(ax, x[own], alpha[own], look, name, 5.5)
     low, high = min(np.nanmin(step[1]), alpha.min()), max(np.nanmax(step[1]), alpha.max())
     ax.set(xlim=step[0, [0, -1]], ylim=(low - 0.05 * (high - low), high + 0.05 * (high - low)))
     return key, note

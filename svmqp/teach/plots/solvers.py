@@ -41,7 +41,8 @@ def plot_convergence(solution: Any, ax: Any = None) -> Any:
     ax.set_xlim(-0.04 * last, 1.04 * last)
     ax.xaxis.get_major_locator().set_params(integer=True, nbins=5)
     notes = ["One marker a round; only a certificate covers every variable.", *caveats(solution), note]
-    return style.finish(ax, f"Convergence of {solution.solver}", ("iterations", "KKT violation"), notes, key)
+    labels = "iterations", "KKT violation" + ", or relative error" * ("reruns: violation" in key)
+    return style.finish(ax, f"Convergence of {solution.solver}", labels, notes, key)
 
 
 def _replay(solution: Solution) -> list[tuple[int, float, float]]:
@@ -93,5 +94,6 @@ def plot_comparison(comparison: Any, ax: Any = None) -> Any:
 def _caption(record: dict[str, Any]) -> str:
     if record["error"]:
         return f"{record['solver']}\nfailed"
+    time = f"{record['seconds']:.3g} s" if record["seconds"] >= 1 else f"{1000 * record['seconds']:.3g} ms"
     remark = "\nNOT certified" if not record["ok"] else "\nrescued" * (record["finished_by"] == "rescue")
-    return f"{record['solver']}\n{record['seconds']:.2g} s{remark}"
+    return f"{record['solver']}\n{time}{remark}"

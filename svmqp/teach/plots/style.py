@@ -14,7 +14,7 @@ BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 INK, GREY = "#222222", "#767676"
 _COLOURS, _SHAPES = (BLUE, RED, GREEN, PINK, ORANGE, SKY, "#555555"), "o^sDvPXp<>h"
 
-STATE_LOOKS = (6, 2, 3)
+STATE_LOOKS = {"zero": 6, "free": 2, "bounded": 3}
 """The `look` of zero, free and bounded variables, which is never that of one of two classes."""
 
 SMALL = 8.5
@@ -97,7 +97,7 @@ def finish(ax: Any, title: str, labels: Sequence[str], notes: Sequence[str] = ()
     if lines:
         place = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom", "annotation_clip": False}
         ax.annotate("\n".join(lines), (0, 1), (0, 5), size=SMALL, color="#555555", gid="note", **place, **as_typed())
-    heading, pad = _wrapped(title, width, 11), 8 + 1.25 * SMALL * len(lines)
+    heading, pad = _wrapped(title, width, 11), 8 + 1.35 * SMALL * len(lines)
     text = ax.set_title("\n".join(heading), y=1, ha="left", pad=pad, size=11, color=INK, **as_typed())
     text.set_position((0, 1))  # 3-D axes would pull it down over the notes
     for name, label, room in zip("xyz", labels, (width, 0.85 * height, height)):

@@ -13,8 +13,6 @@ from ...solution import Solution
 SHOWN = 2000
 """The most points in one plot."""
 
-STATES = ("not a support vector", "free support vector", "bounded support vector")
-
 
 def as_dual(subject: Any) -> Any:
     """A dual, or the one that a solution answers."""
@@ -50,7 +48,7 @@ def caveats(solution: Any) -> list[str]:
 
 
 def states(solution: Solution) -> np.ndarray:
-    """Each row's place in `STATES`."""
+    """For each row: 0 if it is no support vector, 1 if it is a free one, 2 if it is a bounded one."""
     state = np.zeros(len(solution.coef), int)
     state[solution.free], state[solution.bounded] = 1, 2
     return state

@@ -26,7 +26,7 @@ def plot_path(path: Any, ax: Any = None) -> Any:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(lambda C, _: "∞" if hard and 0.99 * beyond < C else f"{C:g}")
     key = {}
-    for place, name in zip(style.STATE_LOOKS, ("support", "free", "bounded")):
+    for place, name in zip(style.STATE_LOOKS.values(), ("support", "free", "bounded")):
         counts = [sum(len(getattr(part, name)) for part in parts) for parts in steps]
         colour, shape = style.look(place)
         label = "all support vectors" if name == "support" else name

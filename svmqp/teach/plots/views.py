@@ -16,6 +16,8 @@ from .subjects import problems, sample, states
 
 Array = np.ndarray
 
+CLASS_AXIS = "class, in sorted order"
+
 _WORK = 2e10  # multiplications for one grid of decision values, about a second
 _HELD = 1e7  # coordinates in one grid of dense points
 _WIDEST = 1000  # features, past which that grid is too coarse
@@ -91,7 +93,7 @@ def view_of(solution: Any, cloud: Cloud, feature_names: Sequence[Any] | None = N
         return View(in_layout(X, sparse=False), (own[0], own[1]), lambda u, v: _on_grid(value, u, v), side=side)
     x = in_layout(X[:, :1], sparse=False)[:, 0]
     if many and d == 1:
-        return View(np.c_[x, cloud.group], (own[0], "class, in sorted order"), lambda u, v: curve(u) + 0 * v[:, None])
+        return View(np.c_[x, cloud.group], (own[0], CLASS_AXIS), lambda u, v: curve(u) + 0 * v[:, None])
     if many:
         return _slice(X, value, names, min(side, int((_HELD / d) ** 0.5)))
     training = solution.formulation.training
@@ -142,7 +144,7 @@ def _components(X: Matrix, names: list[str] | None) -> tuple[Array, tuple[str, s
     with np.errstate(invalid="ignore"):  # identical points have no variance to share out
         scores = pca.fit_transform(packed)
     first, second = (
-        f"principal component {place + 1} ({share:.0%} of the variance"
+        f"principal component {place + 1} ({share:.0%} of variance"
         + (f"; led by {names[np.abs(direction).argmax()]})" if names and len(names) == len(direction) else ")")
         for place, (share, direction) in enumerate(zip(np.nan_to_num(pca.explained_variance_ratio_), pca.components_))
     )
