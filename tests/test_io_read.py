@@ -196,7 +196,7 @@ def test_libsvm_test_files_line_up_with_training(load):
     assert (data.y.tolist(), data.lines.tolist()) == ([1, -1, -1], [2, 3, 4])
     assert data.recipe.apply(load("1 2:7\n", "a.t")).X.toarray().tolist() == [[0, 7, 0]]
     wide = data.recipe.apply(load("1 3:7 9:1\n", "a.t"))
-    assert wide.X.toarray().tolist() == [[0, 0, 7]] and "index 9" in wide.notes[0]
+    assert wide.X.toarray().tolist() == [[0, 0, 7, 1]] and "index 9" in wide.notes[0]
     with pytest.raises(InputError, match="from 0"):
         data.recipe.apply(load("1 0:7\n", "a.t"))
     zero_based = prepare(load("1 0:1 2:1\n-1 1:1\n", "train")).recipe

@@ -38,7 +38,7 @@ def prepare(
     require_choice("scale", scale, SCALES)
     require_choice("missing", missing, MISSING_RULES)
     notes = list(table.notes)
-    ignored, kept, coded = ({_find(table, s).name for s in group} for group in (ignore, keep, categorical))
+    ignored, kept, coded = ({find_column(table, s).name for s in group} for group in (ignore, keep, categorical))
     y_column = _target_column(table, target, task, ignored)
     others = [column for column in table.columns if column is not y_column]
     position = table.columns.index(y_column) if y_column and not table.apart else None
@@ -74,7 +74,8 @@ def prepare(
     return Dataset(scaling.apply(raw), y, labelled, rows, table.lines, raw, recipe, tuple(notes))
 
 
-def _find(table: Table, selector: Selector) -> Column:
+def find_column(table: Table, selector: Selector) -> Column:
+    """The column of that name or position."""
     columns = [*table.columns, *([table.y] if table.y else [])]
     if isinstance(selector, str):
         for key in (cells.tidy, cells.loose):
@@ -92,7 +93,7 @@ def _find(table: Table, selector: Selector) -> Column:
 
 
 def _target_column(table: Table, target: Selector | None, task: str | None, ignored: set[str]) -> Column | None:
-    column = None if target is None else _find(table, target)
+    column = None if target is None else find_column(table, target)
     if table.apart:
         if column not in (None, table.y):
             raise InputError(f"{table.source} keeps its target apart, as y; leave out --target.")

@@ -70,17 +70,24 @@ class Encoding:
     def n_numeric(self) -> int:
         return len(range(*self.indices)) if self.indices else len(self.numeric)
 
+    @property
+    def n_features(self) -> int:
+        return self.n_numeric + sum(len(keys) for _, keys in self.text)
+
     def feature_names(self) -> list[str]:
         if self.indices:
             return [str(index) for index in range(*self.indices)]
         return [*self.numeric, *(f"{name}={key}" for name, keys in self.text for key in keys)]
 
-    def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str]) -> Any:
-        """The unscaled matrix, with NaN for missing numbers. Adds to `notes` whatever it could not use."""
+    def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str], widen: bool = False) -> Any:
+        """The unscaled matrix, with NaN for missing numbers. Adds to `notes` whatever it could not use.
+
+        With `widen`, LIBSVM features beyond the training file's follow as further columns.
+        """
         if self.indices:
-            return self._select_indices(table, notes)
+            return self._select_indices(table, notes, widen)
         rows = len(table.lines)
-        numbers = np.array([table.numbers(columns[name]) for name in self.numeric]).reshape(-1, rows).T
+        numbers = np.array([table.numbers(columns[name]) for name in self.numeric]).reshape(self.n_numeric, rows).T
         _note_gaps(table, self.numeric, np.isnan(numbers), "filled with the training mean", notes)
         if not self.text:
             return numbers
@@ -91,7 +98,7 @@ class Encoding:
             return np.hstack([numbers, *(block.toarray() for block in blocks)])
         return sparse.hstack([sparse.csr_matrix(numbers), *blocks], format="csr")
 
-    def _select_indices(self, table: Table, notes: list[str]) -> Any:
+    def _select_indices(self, table: Table, notes: list[str], widen: bool) -> Any:
         first, stop = self.indices
         X = table.sparse.copy()
         starts_at_zero = bool((X.indices == 0).any())
@@ -100,9 +107,14 @@ class Encoding:
                 f"{table.source} numbers its features from {1 - first}, but the training file from {first}. "
                 "Write both files with the same first index."
             )
-        if extra := np.unique(X.indices[(X.indices >= stop) & (X.data != 0)]).tolist():
-            notes.append(f"Left out features that the training file lacks: index {listing(extra)}.")
-        X.resize(X.shape[0], stop)
+        X.eliminate_zeros()
+        beyond = X.indices >= stop
+        extra, place = np.unique(X.indices[beyond], return_inverse=True)
+        if len(extra):
+            action = "Taken as 0 in training, as LIBSVM does, are" if widen else "Left out"
+            notes.append(f"{action} features that the training file lacks: index {listing(extra.tolist())}.")
+        X.indices[beyond] = stop + place  # side by side, so that one huge index costs no memory
+        X.resize(X.shape[0], stop + widen * len(extra))
         return X[:, first:]
 
 
@@ -147,15 +159,30 @@ class Recipe:
 
         try:
             target = None if stored["target"] is None else build(Target, stored["target"])
-            return cls(target, build(Encoding, stored["encoding"]), build(Scaling, stored["scaling"]))
-        except (KeyError, TypeError, AttributeError) as error:
+            recipe = cls(target, build(Encoding, stored["encoding"]), build(Scaling, stored["scaling"]))
+            recipe._check()
+        except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise InputError(f"The stored preprocessing is damaged ({error}). Save the model again.") from None
+        return recipe
+
+    def _check(self) -> None:
+        encoding, target = self.encoding, self.target or Target("", None, False)
+        used = [*encoding.numeric, *(name for name, _ in encoding.text)]
+        keys = [key for _, keys in encoding.text for key in keys]
+        words = [*encoding.columns, *keys, target.name, *target.classes, *target.labels]
+        if not all(isinstance(word, str) for word in words) or not isinstance(target.position, int | None):
+            raise ValueError("a name is not text")
+        if sorted(used) != sorted(encoding.used) or len(target.classes) != len(target.labels):
+            raise ValueError("its lists of names disagree")
+        if encoding.indices and (used or len(encoding.indices) != 2 or encoding.indices[0] not in (0, 1)):
+            raise ValueError("its LIBSVM indices are not a range from 0 or 1")
+        self.scaling.check(encoding.n_numeric, encoding.n_features)
 
     def apply(self, table: Table) -> "Dataset":
         """Preprocess new data as the training data was: one row out for each row in."""
         notes = list(table.notes)
-        columns, target = self._match(table, notes)
-        raw = self.encoding.encode(table, columns, notes)
+        columns, target = self.match(table, notes)
+        raw = self.encode(table, columns, notes)
         rows = np.arange(len(table.lines))
         y, labelled = None, np.zeros(len(rows), dtype=bool)
         if self.target and target and not target.missing.all():
@@ -166,7 +193,11 @@ class Recipe:
                 notes.append(f"Labels not seen in training, and so never predicted: {listing(new)}.")
         return Dataset(self.scaling.apply(raw), y, labelled, rows, table.lines, raw, self, tuple(notes))
 
-    def _match(self, table: Table, notes: list[str]) -> tuple[dict[str, Column], Column | None]:
+    def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str]) -> Any:
+        """The unscaled matrix of new rows. Scaling turns a constant into 0, and so a feature that training lacks."""
+        return self.encoding.encode(table, columns, notes, widen=self.scaling.method == "none")
+
+    def match(self, table: Table, notes: list[str]) -> tuple[dict[str, Column], Column | None]:
         """The table's columns under their training names, and its target if it has one."""
         if bool(self.encoding.indices) != (table.sparse is not None):
             kind = "a LIBSVM file" if self.encoding.indices else "a table"

@@ -49,6 +49,16 @@ class Scaling:
             unseen=tuple(unseen.tolist()),
         )
 
+    def check(self, numeric: int, width: int) -> None:
+        """Raise a ValueError unless these steps suit `width` columns, of which `numeric` are numbers."""
+        for step in self.fill, self.origin, self.spread:
+            if np.shape(step) not in ((0,), (numeric,)) or not np.isfinite(step).all():
+                raise ValueError(f"the scaling needs {numeric} finite numbers for each step")
+        if self.method not in SCALES or bool(self.spread) != (self.method != "none" and numeric > 0):
+            raise ValueError(f"the scaling is not {self.method!r}")
+        if not all(type(column) is int and numeric <= column < width for column in self.unseen):
+            raise ValueError("the scaling names columns that do not exist")
+
     def apply(self, X: Any) -> Any:
         """X filled and scaled, in its own format. X itself is unchanged."""
         numeric = len(self.fill or self.spread)
