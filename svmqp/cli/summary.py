@@ -1,0 +1,124 @@
+"""What is said of a problem and its solution: a record for JSON, text for people, and residuals for CSV."""
+
+from typing import Any
+
+import numpy as np
+
+from ..io.table import counted
+from ..kernels import Linear
+from ..multiclass import MulticlassSolution
+from ..solution import Solution
+from .output import aligned, bullets, listed
+from .problem import Problem
+
+_SHOWN = 12  # entries of a vector, or rows of a table, that are worth the screen
+
+
+def data_record(problem: Problem) -> dict[str, Any]:
+    data, target = problem.data, problem.data.recipe.target
+    return {
+        "data": problem.table.source,
+        "rows": data.X.shape[0],
+        "features": data.X.shape[1],
+        "task": data.recipe.task,
+        "target": target and target.name,
+        "classes": target.labels if target and target.classes else None,
+        "scale": data.recipe.scaling.method,
+        "notes": data.notes,
+        "formulation": problem.formulation,
+        "multiclass": problem.strategy,
+        "parameters": {name: value for name, value in problem.parameters.items() if name != "class_weight"},
+        "class_weight": _class_weight(problem),
+    }
+
+
+def _class_weight(problem: Problem) -> Any:
+    weights = problem.parameters.get("class_weight")
+    return dict(zip(problem.spell(list(weights)), weights.values())) if isinstance(weights, dict) else weights
+
+
+def data_text(problem: Problem) -> str:
+    record = data_record(problem)
+    sizes, notes = [counted(record["rows"], "row"), counted(record["features"], "feature")], list(record["notes"])
+    if labels := record["classes"]:
+        sizes.append(f"{len(labels):,} classes")
+        if len(labels) == 2:
+            notes.append(f"Classes: {labels[1]!r} where f > 0, otherwise {labels[0]!r}.")
+    if weights := record["class_weight"]:
+        each = weights if isinstance(weights, str) else ", ".join(f"{label}={w:g}" for label, w in weights.items())
+        notes.append(f"Class weights: {each}.")
+    return bullets(f"{record['data']}: {', '.join(sizes)}", notes)
+
+
+def kernel_record(problem: Problem, dual: Any) -> dict[str, Any]:
+    return {"kernel": {"name": problem.kernel, **dual.gram.kernel.parameters()}}
+
+
+def solution_record(problem: Problem, solution: Solution | MulticlassSolution) -> dict[str, Any]:
+    kkt = solution.kkt
+    record: dict[str, Any] = {"solver": solution.solver, "n_support": len(solution.support)}
+    verdict = {"ok": kkt.ok, "violation": kkt.violation, "gap": kkt.gap}
+    if isinstance(solution, MulticlassSolution):
+        problems = [
+            {"problem": problem.title(key), "rows": each.formulation.training.n} | solution_record(problem, each)
+            for key, each in solution.solutions.items()
+        ]
+        return record | {"kkt": verdict, "problems": problems}
+    record |= {"n_free": len(solution.free), "n_bounded": len(solution.bounded)}
+    record |= {name: getattr(solution, name) for name in ("objective", "intercept", "intercept_interval", "iterations")}
+    record |= {"status": solution.attempt.status, "finished_by": solution.attempt.finished_by}
+    if problem.data.recipe.task == "classification":
+        record["margin"] = solution.margin
+    if "epsilon" in solution.offsets:
+        record["epsilon"] = solution.offsets["epsilon"]
+    if problem.kernel == "linear" and problem.strategy is None:
+        record["w"] = solution.w
+    return record | {"kkt": verdict | {"tol": solution.kkt.tol, "floor": solution.kkt.floor} | solution.kkt.worst()}
+
+
+def solution_text(problem: Problem, solution: Solution | MulticlassSolution, more: dict[str, str]) -> str:
+    if isinstance(solution, MulticlassSolution):
+        facts = {"solver": solution.solver, "support vectors": f"{len(solution.support):,}"}
+        return "\n".join([_problems_text(problem, solution), "", listed(repr(solution.dual), facts | more)])
+    facts = solution.facts()
+    if len(solution.alpha) <= _SHOWN:
+        facts["alpha"] = f"{_vector(solution.alpha)} {facts.get('alpha', '')}".strip()
+    if isinstance(solution.dual.kernel, Linear) and problem.data.X.shape[1] <= _SHOWN:
+        facts["w"] = _vector(solution.w)
+    return listed(repr(solution.dual), facts | more)
+
+
+def _vector(values: np.ndarray) -> str:
+    return f"({', '.join(f'{value + 0.0:.6g}' for value in values)})"
+
+
+def _problems_text(problem: Problem, solution: MulticlassSolution) -> str:
+    items, heading = list(solution.solutions.items()), "Two-class problems"
+    if len(items) > _SHOWN:
+        heading = f"The {_SHOWN} problems of {len(items):,} with the largest violation (--json lists all)"
+        items = sorted(items, key=lambda item: -item[1].kkt.violation)[:_SHOWN]
+    rows = [["classes", "rows", "SVs", "objective", "intercept", "violation", "certified"]]
+    for key, each in items:
+        counts = [f"{count:,}" for count in (each.formulation.training.n, len(each.support))]
+        figures = [f"{each.objective:.10g}", f"{each.intercept:.6g}", f"{each.kkt.violation:.1e}"]
+        rows.append([problem.title(key), *counts, *figures, "yes" if each.kkt.ok else "NO"])
+    return aligned(heading, rows)
+
+
+def residual_columns(problem: Problem, solution: Solution | MulticlassSolution) -> dict[str, list[Any]]:
+    """`Solution.table()` with the file's line numbers and labels, for each two-class problem in turn."""
+    data, columns = problem.data, dict[str, list[Any]]()
+    parts = solution.solutions if isinstance(solution, MulticlassSolution) else {None: solution}
+    for key, part in parts.items():
+        table, training = part.table(), part.formulation.training
+        rows = training.rows[table.pop("point")]
+        leading: dict[str, list[Any]] = {"line": data.lines[rows].tolist()}
+        if key is not None:
+            leading["problem"] = [problem.title(key)] * len(rows)
+        if data.recipe.task == "classification" and data.y is not None:
+            leading["label"] = problem.spell(data.y[rows])
+        if len(rows) > training.n:
+            leading["variable"] = ["alpha"] * training.n + ["alpha*"] * training.n
+        for name, values in (leading | table.to_dict("list")).items():
+            columns.setdefault(name, []).extend(values)
+    return columns
