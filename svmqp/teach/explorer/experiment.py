@@ -77,7 +77,7 @@ class Experiment:
                 self.culprits = error.points
                 self.message = (
                     "Not separable with this kernel, so there is no hard margin: the classes' hulls meet among "
-                    "the ringed points. Lower C, or move them."
+                    "the boxed points. Lower C, or move them."
                 )
             except SvmqpError as error:
                 self.message = str(error)

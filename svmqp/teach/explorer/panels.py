@@ -52,7 +52,7 @@ class Panels:
         if solution is None:
             nothing = np.zeros(len(experiment.X), int)
             draw_points(self.plane, experiment.X, Cloud(nothing, experiment.side, nothing, nothing, [], ""))
-            self.plane.plot(*experiment.X[experiment.culprits].T, "o", ms=11, mfc="none", mec=style.INK, gid="culprits")
+            self.plane.plot(*experiment.X[experiment.culprits].T, "s", ms=11, mfc="none", mec=style.INK, gid="culprits")
             status = textwrap.fill(experiment.message, 80, max_lines=3)
         else:
             cloud = cloud_of(solution)

@@ -101,8 +101,8 @@ def draw_residuals(ax: Any, solution: Any) -> tuple[style.Key, str]:
     key = {}
     for place, (name, row) in enumerate(zip(RESIDUALS, values)):
         label = f"{name.replace('_', ' ')} " + (f"≤ {row.max():.1e}" if row.any() else "= 0")
-        key[label] = style.marks(ax, chosen, np.maximum(row[chosen], style.FLOOR), place, name, 6 - 0.8 * place)
+        key[label] = style.marks(ax, chosen, style.on_scale(row[chosen]), place, name, 6 - 0.8 * place)
     ax.set_xlim(-0.5 - 0.02 * count, 1.02 * count - 0.5)
     if values.max() > 5:
-        ax.set_ylim(top=5 * values.max())
+        ax.set_ylim(top=5 * style.on_scale(values.max()))
     return key | style.tolerance_line(ax.axhline, parts[0].kkt.tol), note

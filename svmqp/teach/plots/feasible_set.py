@@ -113,7 +113,8 @@ def _draw_set(ax: Any, corners: Array, objective: Any) -> style.Key:
     values = objective(grid)
     inside = np.r_[values.ravel()[outline.get_path().contains_points(grid.reshape(-1, 2))], objective(corners)]
     # Squared spacing gives a quadratic bowl evenly spaced rings.
-    levels = inside.min() + (np.ptp(inside) or 1.0) * np.linspace(0, 1, 13) ** 2
+    flat = np.ptp(inside) <= 1e-12 * np.abs(inside).max()
+    levels = inside.min() + (abs(inside.min()) + 1 if flat else np.ptp(inside)) * np.linspace(0, 1, 13) ** 2
     shades = colormaps["Blues"](np.linspace(0.6, 0.03, len(levels) + 1))
     bands = ax.contourf(grid[..., 0], grid[..., 1], values, levels, colors=shades, extend="both")
     bands.set_clip_path(outline)

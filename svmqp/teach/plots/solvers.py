@@ -22,7 +22,7 @@ def plot_convergence(solution: Any, ax: Any = None) -> Any:
     stages: dict[str, list[tuple[int, float]]] = {}
     for place in chosen:
         history = parts[place].history
-        points = [(entry.iterations, max(entry.violation, style.FLOOR)) for entry in history]
+        points = [(entry.iterations, style.on_scale(entry.violation)) for entry in history]
         ax.plot(*zip(*points), color=style.GREY, lw=0.8 * (len(points) > 3), gid="history")
         for entry, point in zip(history, points):
             stages.setdefault(entry.stage, []).append(point)
@@ -58,14 +58,14 @@ def _replay(solution: Solution) -> list[tuple[int, float, float]]:
     limits = np.unique(np.linspace(1, count, _REPLAYS).astype(int)).tolist()
     runs = [stopped(dual, solver, tol=solution.kkt.tol, max_iter=limit, polish=False) for limit in limits]
     return [
-        (limit, max(run.kkt.violation, style.FLOOR), _error(run.objective, solution.objective))
+        (limit, style.on_scale(run.kkt.violation), _error(run.objective, solution.objective))
         for limit, run in zip(limits, runs)
     ]
 
 
 def _error(objective: Any, final: Any) -> Any:
     """The objective's relative error. An answer just off its bounds has a large violation, yet little of this."""
-    return np.maximum(np.abs(objective - final) / np.maximum(np.abs(final), 1e-300), style.FLOOR)
+    return style.on_scale(np.abs(objective - final) / np.where(final == 0, 1, np.abs(final)))
 
 
 def plot_comparison(comparison: Any, ax: Any = None) -> Any:
@@ -76,7 +76,7 @@ def plot_comparison(comparison: Any, ax: Any = None) -> Any:
     rows = np.arange(len(records))
     names = "raw_violation", "violation", "raw_objective", "objective"
     figures = np.array([[record[name] for record in records] for name in names], float)
-    (own, final), error = np.maximum(figures[:2], style.FLOOR), _error(*figures[2:])
+    (own, final), error = style.on_scale(figures[:2]), _error(*figures[2:])
     ax.set(xscale="log", xlim=(style.FLOOR / 4, 10 * max([1, *own[np.isfinite(own)]])), ylim=(len(rows) - 0.5, -0.5))
     ax.hlines(rows, final, own, color=style.GREY, lw=0.8)
     key = {"own violation": style.marks(ax, own, rows, 1, "own", 10)}

@@ -30,6 +30,11 @@ Key = dict[str, Any]
 """A legend: an artist for each label."""
 
 
+def on_scale(residuals: Any) -> Any:
+    """Residuals within what a logarithmic axis can show. Before f has a unit of its own, they are all but infinite."""
+    return np.clip(residuals, FLOOR, 1e9)
+
+
 def look(place: int) -> tuple[str, str]:
     """The colour and the marker of a class or a series."""
     return _COLOURS[place % len(_COLOURS)], _SHAPES[place % len(_SHAPES)]
