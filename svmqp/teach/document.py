@@ -13,7 +13,8 @@ Text = Sequence[str]
 
 def prose(template: str, *typed: object) -> Text:
     """Words with mathematics between dollar signs. Each @ takes the next of `typed`, which is never parsed."""
-    values, spans = iter(typed), []
+    values = iter(typed)
+    spans: list[str] = []
     for place, part in enumerate(template.split("$")):
         if place % 2:
             spans.append(Math(part))

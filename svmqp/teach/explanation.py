@@ -39,7 +39,7 @@ class Explanation:
         """A fragment with MathML, which needs no script and no network."""
         from .web import render  # here, since the terminal needs no template engine
 
-        return render("derivation.html", explanation=self)
+        return render("derivation.html", explanation=self, heading=self.title)
 
     _repr_markdown_, _repr_html_ = markdown, html
 

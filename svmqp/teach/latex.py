@@ -12,6 +12,7 @@ _PREAMBLE = r"""\documentclass{article}
 %s
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{6pt}
+\renewcommand{\arraystretch}{1.2}
 \sloppy
 \newcommand{\fitted}[1]{\par\sbox0{#1}\nopagebreak{\centering
   \ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi\par}}
@@ -53,7 +54,7 @@ def as_latex(title: str, blocks: Sequence[Block]) -> str:
 def displayed(block: Formulas | Matrix) -> str:
     """The block as one piece of LaTeX mathematics."""
     if isinstance(block, Matrix):
-        rows = r" \\[2pt] ".join(" & ".join(map(to_latex, row)) for row in block.cells)
+        rows = r" \\ ".join(" & ".join(map(to_latex, row)) for row in block.cells)
         return f"{to_latex(block.name)} = \\begin{{pmatrix}} {rows} \\end{{pmatrix}}"
     lines = " \\\\\n".join(f"&{to_latex(lead)} &&{to_latex(formula)}" for lead, formula in block.lines)
     return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
@@ -67,7 +68,7 @@ def _block(block: Block) -> str:
             return _inline(text)
         case Table(headings, rows):
             head, *body = (" & ".join(map(_inline, row)) + r" \\" for row in [headings, *rows])
-            start = rf"\fitted{{\renewcommand{{\arraystretch}}{{1.2}}\begin{{tabular}}{{{'l' * len(headings)}}}"
+            start = rf"\fitted{{\begin{{tabular}}{{{'l' * len(headings)}}}"
             return "\n".join([start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}"])
     return f"\\fitted{{$\\displaystyle {displayed(block)}$}}"
 

@@ -16,12 +16,13 @@ SYMBOLS = {pair[0]: f"\\{pair[2:]} " for pair in _NAMES.split()} | {"−": "-", 
 
 _RULES = [
     (r"\b(exp|tanh|max)\b|([a-z]{3,}(?: [a-z]{2,})*)", lambda m: f"\\{m[1]}" if m[1] else f"\\text{{{m[2]}}}"),
-    (r"([0-9]+)/([0-9]+)", lambda m: f"\\frac{{{m[1]}}}{{{m[2]}}}"),
+    ("  ", lambda m: r"\quad "),
+    (r"(?<!e)[−+][0-9][0-9./]*(?:e−?[0-9]+)?", lambda m: f"{{{m[0]}}}"),  # or MathML spaces a sign as a subtraction
+    (r"([0-9]+)/([0-9]+)", lambda m: f"\\tfrac{{{m[1]}}}{{{m[2]}}}"),
     (r"([0-9.]+)e(−?)([0-9]+)", lambda m: f"{m[1]}{{×}}10^{{{m[2]}{m[3]}}}"),
     (r"‖([^‖]*)‖", lambda m: f"\\Vert {m[1]}\\Vert "),
     (f"[{_LOW}]+", lambda m: f"_{{{m[0].translate(_FROM_LOW)}}}"),
     (f"[{_HIGH}]+", lambda m: f"^{{{m[0].translate(_FROM_HIGH).strip()}}}"),
-    ("  ", lambda m: r"\quad "),
 ]
 
 

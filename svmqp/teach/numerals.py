@@ -34,7 +34,7 @@ class Numerals:
     def __call__(self, value: float) -> str:
         if self.exact and math.isfinite(value):
             fraction = Fraction(float(value)).limit_denominator(_DENOMINATOR)
-            if abs(fraction - value) <= 1e-12:
+            if abs(fraction - value) <= 1e-11:
                 return str(fraction).replace("-", "−")
         return decimal(value, self.digits)
 

@@ -16,6 +16,7 @@ from .problem import LISTED, coordinate, numbers
 from .symbols import is_squared, symbols_of
 
 _STATES = ("zero", "free", "bounded")
+_RANK_TEST = 200  # variables, up to which asking whether α is unique costs no noticeable time
 
 
 class Optimum:
@@ -41,7 +42,7 @@ class Optimum:
             rows.append((prose("@", name), prose("@", _brief(constraint)), prose(shown)))
         yield say(
             "Penalties join the objective above, and constraints its feasible set. A constraint's multiplier is how "
-            "fast the minimum falls as the constraint is loosened."
+            "fast the minimum falls as the constraint is loosened or, for an equality, as its right side grows."
         )
         yield Table([prose("name"), prose("edit"), prose("multiplier")], rows)
         yield say(
@@ -51,12 +52,13 @@ class Optimum:
 
     def alpha(self) -> Iterator[Block]:
         solution, twins = self.solution, self.form.per_row(self.solution.alpha)
+        small = self.kkt.ok and self.form.qp.size <= _RANK_TEST
         yield Heading("The optimum" if self.kkt.ok else "The answer, which is not certified")
         yield say(
             f"The solver @ gives this $α$. It has {len(solution.support):,} support vectors: "
             f"{len(solution.free):,} free and {len(solution.bounded):,} bounded."
             + " Other values of $α$ are optimal too, with the same $w$."
-            * ("alpha" in solution.facts()),
+            * (small and solution.alpha_is_unique is False),
             solution.solver,
         )
         names = ["α*"] if len(twins) == 1 else ["α", "α*"]
@@ -87,6 +89,8 @@ class Optimum:
             letters = {"b": "b*", "rho": "ρ", "epsilon": "ε"}
             found = [f"${letters[name]} = {self._value(value)}$" for name, value in solution.offsets.items()]
             yield say(f"Half their sum and half their difference give {' and '.join(found)}.")
+        if form.normalised:
+            yield say(f"The model divides by $ρ$, so the intercept of $f$ is $b*/ρ = {self._value(solution.offset)}$.")
         if form.self_weight:
             yield say(f"The radius follows: $R² = 2b + ‖w‖² = {self._value(2 * solution.offset + solution.norm**2)}$.")
         if form.qp.gram.origin is not None:
@@ -127,7 +131,7 @@ class Optimum:
                 if len(able := own[moves[own]]):
                     row = self.rows[able[np.abs(kkt.gradient[able] + end).argmin()] % len(self.rows)]
                     words += f" Point {row} needs ${name} {relation} {self._value(end)}$."
-        yield say(words)
+        yield say(words + " The constraints on $f$ involve it too." * (kkt.qp.coupling is not None))
         yield show(f"{self._value(low)} ≤ {name} ≤ {self._value(high)}")
         choice = "the midpoint" if np.isfinite([low, high]).all() else "a finite one"
         words = f"Every such value is optimal, and svmqp takes {choice}:" if low < high and kkt.ok else "So svmqp takes"
@@ -196,7 +200,7 @@ class Optimum:
             "The dual's value $D$, minus the objective that was minimised, is never above the primal's value $P$. "
             "Where they meet, both are optimal." + " Both include what the edits add." * self.edited
         )
-        lines = [f"P = {write(primal)}"]
+        lines = [] if getattr(kkt, "note", "") else [f"P = {write(primal)}"]  # P needs the edits' multipliers
         if kkt.ok and not self.edited:
             parts = [f"+ {write(half)}", *write.terms([(primal - half, "")])]
             split = f"{summed(parts)[0]} = " * bool(self.symbols.cost and len(parts) > 1)

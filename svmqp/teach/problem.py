@@ -86,6 +86,7 @@ def primal_steps(form: Formulation) -> Iterator[Block]:
             "The last line holds the constraints on $f$, each of the form $lᵣ ≤ Σₖ aᵣₖf(zₖ) ≤ uᵣ$. It uses "
             + "$hᵣ = Σₖ aᵣₖk(zₖ, zₖ)$, " * bool(form.self_weight)
             + "$ψᵣ = Σₖ aᵣₖφ(zₖ)$ and $tᵣ = Σₖ aᵣₖ$. A bound that is absent has no multiplier."
+            + " These constraints can override the shares that $ν$ promises." * ("nu" in form.parameters)
         )
     yield Heading("The Lagrangian")
     yield say(f"Each constraint gets a multiplier, ${', '.join(multipliers)} ≥ 0$.")
@@ -115,11 +116,11 @@ def kernel_formula(kernel: Kernel) -> str | None:
             inner = " ".join(summed(Numerals().terms([(kernel.gamma, "x·z"), (kernel.coef0, "")])))
             return f"tanh({inner})" if isinstance(kernel, Sigmoid) else f"({inner}){superscript(kernel.degree)}"
         case RBF():
-            return f"exp(−{decimal(kernel.gamma)} ‖x − z‖²)"
+            return f"exp({summed(Numerals().terms([(-kernel.gamma, '‖x − z‖²')]))[0]})"
         case Laplacian():
             return f"exp(−‖x − z‖{subscript(kernel.norm)} / {decimal(kernel.sigma)})"
-        case Scaled() if inner := kernel_formula(kernel.kernel):  # type: ignore[assignment]
-            return f"{Numerals().factor(kernel.scale)} ({inner})"
+        case Scaled() if scaled := kernel_formula(kernel.kernel):
+            return f"{Numerals().factor(kernel.scale)} ({scaled})"
         case Sum() | Product() if (left := kernel_formula(kernel.left)) and (right := kernel_formula(kernel.right)):
             return f"{left} + {right}" if isinstance(kernel, Sum) else f"({left})({right})"
     return None
@@ -175,7 +176,7 @@ def dual_steps(form: Formulation, write: Numerals) -> Iterator[Block]:
         yield Matrix("Q", write.matrix(Q, form.n_alpha))
         yield show(f"q = {write.vector(q)}")
         return
-    names = [variable_name(form, variable) for variable in first_few]
+    names = [variable_name(form, variable) for variable in range(form.n_alpha)]
     squares = [(Q[i, i] / 2, f"{name}²") for i, name in enumerate(names)]
     products = [(Q[i, j], names[i] + names[j]) for i, j in zip(*np.triu_indices(len(names), 1))]
     equalities = [
