@@ -1,0 +1,117 @@
+"""Every example runs, its figures are whole, and what its prose claims is so."""
+
+import runpy
+from itertools import combinations
+from pathlib import Path
+from types import SimpleNamespace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from pytest import approx
+
+import svmqp as sq
+
+SCRIPTS = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
+
+
+def three_points(s):
+    assert s.alpha.value == approx([0.25, 0, 0.25], abs=1e-4)
+    assert s.balance.dual_value == approx(-2, abs=1e-4)
+    assert s.solution.support.tolist() == [0, 2]
+    assert "α* = (1/4, 0, 1/4)" in s.printed
+
+
+def soft_margins(s):
+    assert "not separable" in s.printed
+    assert len(s.solution.free) > 1
+    assert s.candidates[s.solution.free] == approx(s.solution.intercept)
+    assert np.ptp(s.candidates[s.solution.bounded]) > 1
+    assert s.small.intercept_interval == approx((-0.4, -0.2))
+    assert (np.diff([(each.margin, len(each.bounded)) for each in s.path], axis=0) < 1e-6).all()
+
+
+def kernel_trick(s):
+    assert s.lifted.w == approx([0, 0, 0, 0, -(0.5**0.5), 0], abs=1e-8)
+    assert s.solution.alpha == approx(s.lifted.alpha)
+    assert s.solution.model.decision_function(s.new) == approx(-s.new.prod(axis=1))
+
+
+def what_makes_a_kernel(s):
+    assert not sq.check_kernel(s.lopsided, s.X).symmetric
+    assert [sq.check_kernel(each, s.opposite).psd for each in (s.linear, s.distance)] == [True, False]
+    assert [sq.check_kernel(each, s.X).psd for each in s.built + s.broken] == [True] * 3 + [False] * 2
+
+
+def rkhs(s):
+    assert s.f.inner(s.phi(0.3)) == approx(np.exp(-(np.array([1.8, 0.3, 0.7]) ** 2)) @ [1, -0.8, 0.6])
+    assert np.abs(s.f(s.grid)).max() < s.f.norm()
+    assert 1 / s.w.norm() == approx(s.solution.margin)
+
+
+def psd_projection(s):
+    assert "convex by cvxpy's rules: False" in s.printed
+    assert s.projection.matrix == approx(s.by_hand, abs=1e-9)
+    assert np.linalg.norm(s.shifted - s.K) > 5 * s.projection.distance
+    assert s.raw < 0.7 < 0.95 < s.projected
+
+
+def kkt_residuals(s):
+    assert s.guess.feasible and not s.guess.ok
+    assert "OSQP says: optimal" in s.printed and not s.loose.ok
+    assert np.count_nonzero(s.dual.alpha.value) > 3 * len(s.solution.support)
+    assert [trial.solution.objective for trial in s.comparison] == approx([s.solution.objective] * 4)
+    interior = s.comparison["clarabel"].solution.attempt.kkt
+    assert interior.objective == approx(s.solution.objective) and not interior.ok
+    assert 1e-4 < sq.audit(s.theirs, s.X, s.y).violation < 2e-3
+
+
+def editing_the_dual(s):
+    assert np.count_nonzero(s.plain.alpha[s.suspect] == 10) > 4
+    assert s.accuracy[1] > s.accuracy[0] + 0.05
+    assert s.slope == approx(s.price, rel=1e-3)
+    assert len(s.margins) and s.margins == approx(1 - s.price)
+    assert s.ridged.objective == approx(s.squared.objective)
+
+
+def fair_classifier(s):
+    assert s.covariance == approx(-0.02)
+    assert s.gaps[0] > 0.3 and s.gaps[1] < 0.05
+    assert s.accuracies[0] > s.accuracies[1] > 0.7
+
+
+def monotone_regression(s):
+    assert s.falls[0] > 0.1 and s.falls[1] < 1e-7
+    assert s.errors[1] < s.errors[0]
+
+
+def own_backend(s):
+    for solution in s.solutions:
+        assert solution.kkt.ok and solution.attempt.finished_by == "my ADMM"
+        assert solution.objective == approx(solution.dual.solve("smo").objective)
+
+
+def show_whole_figure():
+    """In place of `plt.show`: nothing is clipped, and no panel's text reaches into another's."""
+    figure = plt.gcf()
+    figure.canvas.draw()
+    parts = [*figure.axes, *figure.legends]
+    boxes = [part.get_tightbbox() for part in parts]
+    assert all((box.min >= -1).all() and (box.max <= figure.bbox.max + 1).all() for box in boxes)
+    for (part, box), (other, beside) in combinations(zip(parts, boxes), 2):
+        twins = other in figure.axes and part.get_shared_x_axes().joined(part, other)
+        assert twins or not box.overlaps(beside)
+    plt.close(figure)
+
+
+@pytest.mark.filterwarnings("error::svmqp.NotCertifiedWarning")
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_example(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("Agg")
+    plt.close("all")
+    monkeypatch.setattr(plt, "show", show_whole_figure)
+    assert script.read_text(encoding="utf-8").startswith("# %% [markdown]\n")
+    names = runpy.run_path(str(script), run_name="__main__")
+    globals()[script.stem.lstrip("0123456789_")](SimpleNamespace(**names, printed=capsys.readouterr().out))
+    assert not plt.get_fignums()
