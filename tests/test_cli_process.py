@@ -61,6 +61,7 @@ def in_folder_with_a_table(tmp_path, monkeypatch):
         ("tune moons --task one-class", "a one-class problem has none"),
         ("tune moons --scoring r2", "--scoring r2 does not apply"),
         ("tune moons --kernel linear -C inf", "in a fold"),
+        ("tune moons --kernel precomputed", "200 usable rows of 2 values"),
         ("explore iris", "two classes in two features"),
         ("explore --target y", "--target applies only to DATA"),
     ],

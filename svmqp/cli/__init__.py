@@ -12,14 +12,14 @@ from ..errors import NotCertifiedWarning, SvmqpError
 from .codes import Exit
 from .guard import check_outputs
 from .options import parser
-from .terminal import complain, survive_any_encoding
+from .terminal import complain, prepare_streams
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or with the process's own, and return its exit code."""
     if argv is None:
-        gc.set_threshold(1_000_000)  # most objects come from imports, and scanning them is a fifth of a short run
-    survive_any_encoding()
+        gc.set_threshold(1_000_000)  # most objects come from imports, and scanning them slows a short run
+    prepare_streams()
     try:
         code = _run(argv)
         sys.stdout.flush()

@@ -36,7 +36,13 @@ def training_data(table: Table, args: Namespace) -> Dataset:
         table = _without_serials(table)
     numbers = [column.name for column in table.columns if not column.is_text.any()]  # kernel values are never ids
     given = {"missing": "error", "keep": numbers} | given | {"scale": "none"}
-    return prepare(table, task=task, **given)
+    data = prepare(table, task=task, **given)
+    if data.X.shape[0] != data.X.shape[1]:
+        raise InputError(
+            f"A precomputed kernel needs a column for each row, but {table.source} has {data.X.shape[0]:,} usable "
+            f"rows of {data.X.shape[1]:,} values. Give the square Gram matrix, or name another --kernel."
+        )
+    return data
 
 
 def new_rows(table: Table, recipe: Recipe, precomputed: bool) -> Dataset:

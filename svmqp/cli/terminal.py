@@ -19,12 +19,13 @@ _AS_OPTIONS = {
     "Use a finite C, as in c_svc(X, y, kernel, C=1)": "Use a finite C, such as -C 1",
     "For unlabelled data use one_class": "For unlabelled data use --task one-class",
     "Use one_class,": "Use --formulation one-class,",
-    ", or pass a kernel object": "",
+    ", or declare yours so with psd=True": ", such as rbf",
 }
 
 
-def survive_any_encoding() -> None:
-    """Characters that a stream cannot encode are spelled out or escaped."""
+def prepare_streams() -> None:
+    """Characters that a stream cannot encode are spelled out or escaped, and a closed stream takes anything."""
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     codecs.register_error("svmqp", _spell)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

@@ -111,8 +111,8 @@ class Encoding:
         beyond = X.indices >= stop
         extra, place = np.unique(X.indices[beyond], return_inverse=True)
         if len(extra):
-            action = "Taken as 0 in training, as LIBSVM does, are" if widen else "Left out"
-            notes.append(f"{action} features that the training file lacks: index {listing(extra.tolist())}.")
+            action = "count as 0 in training, as in LIBSVM" if widen else "are left out"
+            notes.append(f"Features that the training file lacks {action}: index {listing(extra.tolist())}.")
         X.indices[beyond] = stop + place  # side by side, so that one huge index costs no memory
         X.resize(X.shape[0], stop + widen * len(extra))
         return X[:, first:]
