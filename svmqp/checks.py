@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from .errors import InputError
+from .errors import InputError, PrecisionError
 
 Matrix: TypeAlias = Any
 """Points, one a row: a C-ordered float64 array, or a CSR array with sorted indices."""
@@ -15,13 +15,23 @@ Matrix: TypeAlias = Any
 EPS = float(np.finfo(float).eps)
 
 
-def _floats(values: Any, name: str) -> np.ndarray:
+def as_array(values: Any, name: str) -> np.ndarray:
+    """An array of any type and shape."""
+    if values is None:
+        raise InputError(f"{name} is needed here, but got None.")
     try:
-        array = np.asarray(values)
-        if array.dtype.kind == "c":
-            raise TypeError("it is complex")
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} must be a rectangular array, but its rows differ in length.") from None
+
+
+def _floats(values: Any, name: str) -> np.ndarray:
+    array = as_array(values, name)
+    try:
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
         array = np.asarray(array, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} must be a rectangular array of real numbers ({error}); encode text and fill gaps first."
         ) from None
@@ -37,6 +47,14 @@ def _require_finite(values: np.ndarray, name: str, position: Any) -> None:
         kind = "NaN" if np.isnan(values.flat[bad[0]]) else "infinity"
         more = f" and {len(bad) - 1} more non-finite values" if len(bad) > 1 else ""
         raise InputError(f"{name} has {kind} at {position(bad[0])}{more}; fill it in or drop the row.")
+
+
+def finite_values(values: np.ndarray) -> np.ndarray:
+    """A model's values, a row for each point. NaN would otherwise pass for a prediction of the first class."""
+    if not (finite := np.isfinite(values)).all():
+        row = np.argwhere(~finite)[0, 0]
+        raise PrecisionError(f"The kernel overflows float64 at row {row} of X; scale it as the training data were.")
+    return values
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
@@ -63,9 +81,15 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     return X
 
 
+def as_rows(values: Any, name: str) -> Matrix:
+    """A `Matrix`, for which a vector counts as one row."""
+    array = values if sp.issparse(values) else _floats(values, name)
+    return as_matrix(array.reshape(1, -1) if array.ndim < 2 else array, name)
+
+
 def as_column(values: Any, n: int, name: str) -> np.ndarray:
     """An array of any type with one entry for each of n rows."""
-    column = np.asarray(values)
+    column = as_array(values, name)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.shape != (n,):
@@ -88,25 +112,33 @@ def as_weights(weights: Any, n: int) -> np.ndarray:
     if vector.min() < 0:
         row = vector.argmin()
         raise InputError(f"sample_weight is negative at row {row} ({vector[row]:g}); use 0 to leave a row out.")
+    if vector.max() > 1e150:
+        raise InputError(f"sample_weight reaches {vector.max():g}, too large to compute with; scale the weights down.")
     if not vector.any():
         raise InputError("All sample weights are zero; give at least one row a positive weight.")
     return vector
 
 
-def as_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+def as_labels(y: Any, n: int, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
     """The sorted distinct labels, and each row's place among them."""
-    labels = as_column(y, n, "y")
+    labels = as_column(y, n, name)
+    if labels.dtype.kind in "US" and isinstance(y, (list, tuple)):
+        as_labels(np.array(y, dtype=object), n, name)  # numpy has turned any NaN or number among them into text
+    if np.ma.is_masked(y):
+        labels = np.where(np.ma.getmaskarray(y).ravel(), np.array(None), labels)
     if labels.dtype.kind == "f":
-        _require_finite(labels, "y", "row {}".format)
-    elif labels.dtype.kind == "O":
+        _require_finite(labels, name, "row {}".format)
+    elif labels.dtype.kind in "OmM":
         for row, label in enumerate(labels):
-            same = label == label  # NaN and pandas' NA do not equal themselves
+            same = label == label  # NaN, NaT and pandas' NA do not equal themselves
             if label is None or not (same is True or same is np.True_):
-                raise InputError(f"y has a missing label ({label!r}) at row {row}; fill it in or drop the row.")
+                raise InputError(f"{name} has a missing label ({label!r}) at row {row}; fill it in or drop the row.")
     try:
         classes = np.unique(labels)
     except TypeError:
-        raise InputError("y mixes labels that cannot be sorted, such as text and numbers; use one type.") from None
+        raise InputError(
+            f"{name} mixes labels that cannot be sorted, such as text and numbers; use one type."
+        ) from None
     return classes, classes.searchsorted(labels)
 
 
@@ -116,12 +148,22 @@ def as_number(
     """A real number in a range; it is finite unless `at_most` is infinity."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    number = float(value) if isinstance(value, (float, int, Real)) else math.nan
+    try:
+        number = float(value) if isinstance(value, (float, int, Real)) else math.nan
+    except OverflowError:
+        number = math.nan
     if number > above and number >= at_least and (number < math.inf if at_most is None else number <= at_most):
         return number
     limits = [f"above {above:g}"] * (above > -math.inf) + [f"at least {at_least:g}"] * (at_least > -math.inf)
     limits += ["finite"] if at_most is None else [f"at most {at_most:g}"] * (at_most < math.inf)
     raise InputError(f"{name} must be a number that is {' and '.join(limits)}, but got {name}={value!r}.")
+
+
+def as_flag(value: Any, name: str) -> bool:
+    """True or False; text such as "no" would otherwise count as true."""
+    if isinstance(value, (Real, np.bool_)) and value in (0, 1):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, but got {name}={value!r}.")
 
 
 def require_symmetric(K: np.ndarray, rounding: float = 1e-6) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .checks import finite_values
 from .errors import InputError
 from .kernels import Kernel, Precomputed, RKHSFunction
 from .kernels.points import Points, shifted
@@ -61,7 +62,9 @@ class Model:
                 "An SVDD needs k(x, x) for new points, which a precomputed kernel with a varying diagonal does "
                 "not give; use model.w(X) + model.intercept - k(x, x) / 2, or pass the kernel as a function."
             )
-        return values + self.self_weight * self.kernel.diagonal_of(Points(X)) if self.self_weight else values
+        if self.self_weight:
+            values = values + self.self_weight * self.kernel.diagonal_of(Points(X))
+        return finite_values(values)
 
     def predict(self, X: Any) -> Array:
         """The label (the larger one where f > 0), the regression value, or +1 inside and −1 outside."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..checks import Matrix
+from ..errors import InputError
 from ..kernels import Kernel, Precomputed
 from ..kernels.rkhs import is_linear
 from .base import Gram
@@ -19,6 +20,24 @@ def make_gram(kernel: Kernel, X: Matrix, live: np.ndarray | None = None, centre:
 
     `centre` says that the problem does not depend on the origin, as when coefficients sum to zero.
     """
+    gram = _represent(kernel, X, live, centre)
+    if kernel.psd and (isinstance(kernel, Precomputed) or kernel.compiled.program is None):
+        _spot_check(gram)
+    return gram
+
+
+def _spot_check(gram: Gram) -> None:
+    """Test a user's claim of PSD on a sample. On a false one, a KKT point would pass for the optimum."""
+    sample = np.arange(0, gram.n, gram.n // 128 + 1)
+    eigenvalues = np.linalg.eigvalsh(gram.block(sample, sample))
+    if eigenvalues[0] < -1e-5 * eigenvalues[-1]:  # room for a matrix computed in float32
+        raise InputError(
+            f"The kernel was declared PSD, but its Gram matrix has an eigenvalue of {eigenvalues[0]:.3g} or less. "
+            "Leave out psd=True, so that the matrix is projected."
+        )
+
+
+def _represent(kernel: Kernel, X: Matrix, live: np.ndarray | None, centre: bool) -> Gram:
     if isinstance(kernel, Precomputed) or not kernel.psd:
         return DenseGram(kernel, X, live)
     origin = far_origin(X if live is None else X[live]) if centre and kernel.linear_part else None

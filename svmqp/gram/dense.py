@@ -89,7 +89,7 @@ class DenseGram(Gram):
             remedy = "Use a kernel that is PSD by construction, or declare yours so with psd=True."
             require_dense_size(X.shape[0], f"The PSD projection of {type(kernel).__name__}", remedy)
         self.raw = _symmetric(X if isinstance(kernel, Precomputed) else as_matrix(kernel(X), "The Gram matrix"))
-        require_representable(np.abs(self.raw.diagonal()), kernel)
+        require_representable(np.maximum(self.raw.max(axis=1), -self.raw.min(axis=1)), kernel)
         self._train_on(np.arange(X.shape[0]) if live is None else live)
 
     def _train_on(self, live: np.ndarray) -> None:

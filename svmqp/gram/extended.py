@@ -58,8 +58,11 @@ class ExtendedGram(Gram):
         values = (
             in_layout(self.Z, sparse=False) if isinstance(self.kernel, Precomputed) else self.kernel(self.Z, self.X)
         )
-        eigenvalues, basis = np.linalg.eigh(base.matrix[np.ix_(base.live, base.live)])
-        usable = eigenvalues > 1e-11 * eigenvalues[-1]
+        if projected:  # a new decomposition would mix small eigenvalues' vectors with the ones removed
+            eigenvalues, basis = base.projection.kept, base.projection.basis
+        else:
+            eigenvalues, basis = np.linalg.eigh(base.matrix[np.ix_(base.live, base.live)])
+        usable = eigenvalues > 1e-11 * eigenvalues.max(initial=0.0)
         basis, root = basis[:, usable], np.sqrt(eigenvalues[usable])
         features = self.weights @ values[:, base.live] @ basis / root
         self.in_span = np.zeros((len(features), base.n))

@@ -124,6 +124,8 @@ class Kernel:
     __rmul__ = __mul__
 
     def __truediv__(self, number: float) -> "Kernel":
+        if not as_number(number, "divisor"):
+            raise InputError("A kernel cannot be divided by zero.")
         return self * (1 / number)
 
     def __neg__(self) -> "Kernel":
@@ -143,6 +145,10 @@ class Custom(Kernel):
 
     function: Callable[[Any, Any], Any]
     psd: bool = False
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"{self.function!r} is not a kernel function; pass a function k(X, Z).")
 
     def formula(self, pair: Pair) -> np.ndarray:
         X, Z = pair.X, pair.Z

@@ -82,12 +82,12 @@ class RBF(Kernel):
     linear_part = 0.0
 
     def __post_init__(self) -> None:
-        self._check("gamma", above=0)
+        self._check("gamma", above=0, at_most=1e300)
 
     @classmethod
     def from_sigma(cls, sigma: float) -> "RBF":
         """exp(−‖x − z‖² / (2 sigma²))."""
-        return cls(1 / (2 * as_number(sigma, "sigma", above=0) ** 2))
+        return cls(1 / (2 * as_number(sigma, "sigma", at_least=1e-150, at_most=1e150) ** 2))
 
     def formula(self, pair: Pair) -> np.ndarray:
         return np.exp(-self.gamma * pair.sqdist)
@@ -103,7 +103,7 @@ class Laplacian(Kernel):
     linear_part = 0.0
 
     def __post_init__(self) -> None:
-        self._check("sigma", above=0)
+        self._check("sigma", above=1e-300)
         if self.norm not in (1, 2):
             raise InputError(f"norm must be 2 (Euclidean) or 1 (city block), but got norm={self.norm!r}.")
         object.__setattr__(self, "norm", int(self.norm))

@@ -57,6 +57,7 @@ def check_kernel(kernel: Any, X: Any) -> KernelCheck:
     K = as_kernel(kernel)(X)
     if K.shape[0] != K.shape[1] or not K.size:
         raise InputError(f"The Gram matrix has shape {K.shape}; it must be square, with at least one point.")
+    K = as_matrix(K, "The Gram matrix")
     noise, asymmetry = spectral_noise(K), float((K - K.T).max())
     eigenvalues, vectors = np.linalg.eigh((K + K.T) / 2)
     witness = vectors[:, 0].copy() if eigenvalues[0] < -noise else None

@@ -48,6 +48,8 @@ def _variance(X: Matrix, weights: np.ndarray | None) -> float:
     dense = isinstance(X, np.ndarray)
     mean = float((share * (np.einsum("ij->i", X) if dense else X.sum(axis=1))).sum())
     square = float((share * (np.einsum("ij,ij->i", X, X) if dense else (X * X).sum(axis=1))).sum())
+    if not 1e-280 < square < 1e280 and (largest := abs(X[share.nonzero()[0]]).max()):
+        raise InputError(f"gamma='scale' cannot be computed for features of size {largest:.1e}; rescale X.")
     if mean**2 <= 0.99 * square:
         return square - mean**2
     deviations = (X if dense else X.toarray()) - mean  # a mean this large leaves next to no zeros

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Matrix, as_matrix, as_number, as_vector
+from ..checks import Matrix, as_matrix, as_number, as_rows, as_vector
 from ..errors import InputError
 from .base import Kernel, as_kernel
 from .catalog import Precomputed
@@ -32,7 +32,7 @@ class RKHSFunction:
     @classmethod
     def at(cls, kernel: Kernel, x: Any) -> "RKHSFunction":
         """φ(x) = k(·, x), whose inner product with any f is f(x)."""
-        return cls(kernel, x if np.ndim(x) == 2 else np.reshape(x, (1, -1)), np.ones(1))
+        return cls(kernel, as_rows(x, "x"), np.ones(1))
 
     def __call__(self, X: Any) -> np.ndarray:
         """f(x) for each row of X."""
@@ -103,10 +103,10 @@ def is_linear(kernel: Kernel) -> bool:
     return isinstance(kernel, Precomputed) or (kernel.linear_part is not None and bool(kernel.feature_count(1)))
 
 
-def as_points(X: Any, kernel: Kernel, d: int) -> Matrix:
+def as_points(X: Any, kernel: Kernel, d: int, name: str = "X") -> Matrix:
     """X as a `Matrix` at which a function of d features can be evaluated."""
-    X = as_matrix(X)
+    X = as_matrix(X, name)
     if X.shape[1] != d:
         wanted = "kernel values, one for each training point" if isinstance(kernel, Precomputed) else "features"
-        raise InputError(f"X has {X.shape[1]} columns, but the model needs {d} {wanted}.")
+        raise InputError(f"{name} has {X.shape[1]} columns, but the model needs {d} {wanted}.")
     return X
