@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import EPS, Matrix, as_column, as_matrix, as_number, as_vector
+from ..checks import EPS, Matrix, as_array, as_column, as_labels, as_matrix, as_number, as_rows, as_vector
 from ..errors import InfeasibleError, InputError
 from ..formulation import Formulation, Training
 from ..gram import Gram
@@ -22,7 +22,7 @@ from ..kernels import Precomputed
 from ..kernels.points import Points, in_layout, shifted, stacked
 from ..kernels.rkhs import as_points
 from ..solvers import Run, solve_qp
-from .forms import FORMS
+from .forms import FORMS, steady_unit
 
 Array = np.ndarray
 
@@ -78,6 +78,7 @@ class FunctionBounds:
         extended = replace(
             qp,
             gram=gram,
+            unit=steady_unit(form),
             owner=np.r_[qp.owner, self.base.n + row],
             linear=np.r_[qp.linear, linear],
             lower=np.r_[qp.lower, np.where(signs > 0, 0, -np.inf)],
@@ -92,8 +93,10 @@ class FunctionBounds:
 def constrain(form: Formulation, Z: Any, weights: Any, lower: Any, upper: Any) -> Formulation:
     """The formulation with more constraints on f."""
     gram = form.training.gram
-    Z = as_points(Z, gram.kernel, gram.X.shape[1]).copy()
-    weights = sp.csr_array(as_matrix(weights if np.ndim(weights) == 2 else np.reshape(weights, (1, -1)), "weights"))
+    Z = as_points(Z, gram.kernel, gram.X.shape[1], "Z").copy()
+    if not Z.shape[0]:
+        raise InputError("Z has no rows; a constraint on f needs at least one point.")
+    weights = sp.csr_array(as_rows(weights, "weights"))
     if weights.shape[1] != Z.shape[0]:
         raise InputError(
             f"weights has {weights.shape[1]} entries a row, but needs {Z.shape[0]}, one for each row of Z."
@@ -142,16 +145,23 @@ def covariance(data: Training, sensitive: Any, bound: float, Z: Any) -> tuple[An
     share = data.weights if Z is None else np.ones(as_matrix(Z, "Z").shape[0])
     share, bound = share / share.sum(), as_number(bound, "bound", at_least=0)
     s = as_column(sensitive, len(share), "sensitive")
-    if s.dtype.kind in "OUS" and len(values := np.unique(s.astype(str))) == 2:
-        s = s.astype(str) == values[1]
+    if s.dtype.kind in "OUS":
+        groups, codes = as_labels(sensitive, len(share), "sensitive")
+        if isinstance(groups[0], (str, bytes)):
+            if len(groups) > 2:
+                raise InputError(
+                    f"sensitive has {len(groups)} groups; call fair once for each, with sensitive == group."
+                )
+            s = codes
     s = as_vector(s, len(share), "sensitive")
+    s -= s[share.argmax()]  # a constant must give exact zeros, or the rounding of its mean would constrain f
     return data.gram.X[data.rows] if Z is None else Z, share * (s - share @ s), -bound, bound
 
 
 def monotone(data: Training, feature: int, Z: Any, increasing: bool, step: float | None) -> tuple[Any, ...]:
     """f(z + step·e) − f(z) has one sign. The default step is a hundredth of the feature's range."""
     gram = data.gram
-    Z = as_points(Z, gram.kernel, gram.X.shape[1])
+    Z = as_points(Z, gram.kernel, gram.X.shape[1], "Z")
     if isinstance(gram.kernel, Precomputed) or not (isinstance(feature, Integral) and 0 <= feature < Z.shape[1]):
         raise InputError(
             f"feature must be the number of a feature's column, from 0 to {Z.shape[1] - 1}, but got {feature!r}."
@@ -166,5 +176,5 @@ def monotone(data: Training, feature: int, Z: Any, increasing: bool, step: float
 def known_values(Z: Any, values: Any, within: float) -> tuple[Any, ...]:
     """|f(zⱼ) − valuesⱼ| ≤ within."""
     count, within = as_matrix(Z, "Z").shape[0], as_number(within, "within", at_least=0)
-    values = as_vector(np.full(count, values) if np.ndim(values) == 0 else values, count, "values")
+    values = as_vector(np.full(count, values) if as_array(values, "values").ndim == 0 else values, count, "values")
     return Z, sp.eye_array(count), values - within, values + within

@@ -38,6 +38,10 @@ class ConicForm:
         self.zero, self.linear = dims.zero, dims.zero + dims.nonneg
         self.soc, self.exp = list(dims.soc), dims.exp
         self.verifiable = self.linear + sum(self.soc) + 3 * self.exp == len(b)
+        absent = (b == np.inf) & (np.arange(len(b)) >= self.zero) & (np.arange(len(b)) < self.linear)
+        A, b = sp.csr_array(sp.diags_array(1.0 - absent) @ A), np.where(absent, 1.0, b)  # ≤ ∞ becomes 0 ≤ 1
+        if not all(np.isfinite(part).all() for part in (A.data, b, self.q, self.P.data)):
+            raise InputError("The edits hold NaN, infinity or a cvxpy Parameter without a value; give each a number.")
         self._row_scale = np.ones(len(b))
         if self.linear:
             largest = abs(A[: self.linear]).max(axis=1).toarray().ravel()

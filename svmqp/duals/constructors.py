@@ -1,6 +1,7 @@
 """The constructors that users call. X is dense or sparse, and `kernel` defaults to `Linear()`.
 
 A weight multiplies a point's cap on α, so it equals repeating the row, and zero equals leaving it out.
+The exception is a kernel that needs the PSD projection, which counts each row of positive weight once.
 """
 
 import math

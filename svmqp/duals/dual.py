@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_number, as_vector
+from ..checks import as_array, as_number, as_vector
 from ..errors import InputError
 from ..formulation import Formulation
 from ..gram import Gram
@@ -20,7 +20,7 @@ from ..solvers import Choice, Progress, Run, choose, solve_qp
 from . import bounds
 from .checkpoint import Checkpoint
 from .forms import FORMS
-from .verdict import judge
+from .verdict import judge, refuse_weightless_ray
 from .warm import warm_start
 
 Array = np.ndarray
@@ -129,6 +129,7 @@ class Dual:
             if saved is not None:
                 raise InputError("An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint.")
             return Solution(self, self._edits().solve(solver, tol, run, polish, options))
+        refuse_weightless_ray(form)
         outcome = solve_qp(
             form.qp, solver, tol, run, beta, polish, working_set, options, curvature, EXACT if exact else tol
         )
@@ -170,7 +171,7 @@ class Dual:
             alpha = alpha.formulation.signs * alpha.kkt.beta if alpha.dual is self else alpha.alpha
         if (alpha := getattr(alpha, "value", alpha)) is None:
             raise InputError(f"{name} has no value; solve dual.problem first, and check its status.")
-        count = form.qp.size if np.size(alpha) == form.qp.size else form.n_alpha
+        count = form.qp.size if as_array(alpha, name).size == form.qp.size else form.n_alpha
         return form.signs * np.concatenate([as_vector(alpha, count, name), np.zeros(form.qp.size - count)])
 
     def with_parameters(self, **changes: float) -> "Dual":

@@ -20,6 +20,7 @@ from ..solvers import Attempt, Choice, Outcome, Run, solve_qp
 from ..solvers.backend import scaled
 from ..solvers.cvxpy_backend import CvxpyBackend
 from .cones import ConicForm
+from .forms import steady_unit
 from .refine import Conditions, Point, refine
 from .verdict import judge
 
@@ -62,7 +63,8 @@ class EditedDual:
     """A formulation with cvxpy constraints and penalties on its variable `alpha`."""
 
     def __init__(self, form: Formulation, alpha: Any, added: dict[str, Any], penalties: tuple[Any, ...]) -> None:
-        self.form, self.qp, self.alpha, self.added, self.penalties = form, form.qp, alpha, added, penalties
+        self.form, self.alpha, self.added, self.penalties = form, alpha, added, penalties
+        self.qp = replace(form.qp, unit=steady_unit(form))
         self.cones = ConicForm(alpha, form.signs, added, penalties)
 
     def choice(self) -> Choice:
@@ -85,6 +87,11 @@ class EditedDual:
             )
         if kkt is None or (polish and self.cones.verifiable and not kkt.ok and not run.limit_reached):
             kkt, attempt = self._certificate(self._reference(), tol), replace(attempt, finished_by="rescue")
+        if polish and self.form.normalised and not run.limit_reached and not kkt.ok and kkt.floor >= 1:
+            raise InfeasibleError(
+                f"With these edits the margin ρ at nu={self.form.parameters['nu']:g} is not positive, so there is no "
+                "classifier. Raise nu, weaken the edits, or edit a c_svc instead."
+            )
         run.report("certificate", kkt.objective, kkt.violation, self.qp.size)
         if polish and not kkt.ok:
             cause = f" Raise {run.limit_reached}." if run.limit_reached else ""
@@ -144,8 +151,13 @@ class EditedDual:
         rewritten, values, added = cones.read(point.x, point.z)
         penalty = self._evaluate(beta, values)[0]
         # The penalties as they were written must agree with their conic form, on which the rest relies.
-        mismatch = abs(penalty - rewritten) / (max(abs(penalty), plain.unit * np.abs(beta).sum()) or 1.0)
-        residual = float(np.nan_to_num(np.max([conditions.edit_residual(point), mismatch]), nan=np.inf))
+        mismatch = float(abs(penalty - rewritten)) / float(max(abs(penalty), plain.unit * np.abs(beta).sum()) or 1.0)
+        residual = float(np.max([conditions.edit_residual(point), mismatch]))
+        if not np.isfinite(residual):
+            note = (
+                "alpha lies on the edge of an edit's domain, such as log's at 0, where svmqp cannot verify optimality"
+            )
+            return _extend(plain, np.inf, added=added, note=note, correction=rewritten - shift @ beta)
         edit_gap = abs(float((cones.b - cones.A @ point.x) @ point.z))
         return _extend(plain, residual, added=added, correction=penalty - shift @ beta, edit_gap=edit_gap)
 

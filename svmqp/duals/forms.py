@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
-from ..checks import as_number
+from ..checks import as_flag, as_number
 from ..errors import InfeasibleError, InputError
 from ..formulation import Formulation, Training
 from ..qp import QP
@@ -21,6 +22,11 @@ def _qp(data: Training, signs: Array, cap: Array, linear: Array, totals: list[fl
     owner = data.rows if len(signs) == data.n else np.concatenate([data.rows, data.rows])
     lower, upper = np.where(positive, 0.0, -cap), np.where(positive, cap, 0.0)
     return QP(data.gram, owner, linear, lower, upper, group, np.array(totals, dtype=float), **rest)
+
+
+def _balance(intercept: bool) -> list[float]:
+    """The totals: b is the multiplier of Σβ = 0, so without b there is no equality."""
+    return [0.0] * as_flag(intercept, "intercept")
 
 
 def _form(
@@ -39,7 +45,7 @@ def c_svc(data: Training, C: float = 1.0, loss: str = "hinge", intercept: bool =
     soft, squared = math.inf > C, loss == "squared_hinge" and math.inf > C
     cap = C * data.weights if soft and not squared else np.where(data.weights > 0, np.inf, 0.0)
     ridge = 0.5 / np.where(data.weights > 0, C * data.weights, np.inf) if squared else None
-    qp = _qp(data, data.y, cap, -data.y, [0.0] if intercept else [], ridge=ridge)
+    qp = _qp(data, data.y, cap, -data.y, _balance(intercept), ridge=ridge)
     title = "Squared-hinge SVC" if squared else "C-SVC" if soft else "Hard-margin SVC"
     parameters = {"C": C, "loss": loss, "intercept": intercept}
     return _form("c_svc" if soft else "hard_margin", title, "classification", parameters, data, qp, data.y)
@@ -79,7 +85,7 @@ def _twins(data: Training, above: float, below: float, epsilon: float, totals: l
     """α for targets above the tube, then α* for those below it; the unit is the targets' spread."""
     signs, share = np.repeat([1.0, -1.0], data.n), data.weights / data.weights.sum()
     mean = (share * data.y).sum()
-    spread = float((share * (data.y - mean) ** 2).sum()) ** 0.5
+    spread = float(scipy.linalg.norm(share**0.5 * (data.y - mean)))  # its squares neither overflow nor vanish
     unit = spread if spread > 1e-13 * abs(mean) else abs(mean) or 1.0
     cap = np.concatenate([above * data.weights, below * data.weights])
     linear = np.concatenate([epsilon - data.y, -epsilon - data.y])
@@ -90,7 +96,7 @@ def epsilon_svr(data: Training, C: float = 1.0, epsilon: float = 0.1, intercept:
     C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", at_least=0)
     parameters = {"C": C, "epsilon": epsilon, "intercept": intercept}
     return _form(
-        "epsilon_svr", "ε-SVR", "regression", parameters, data, *_twins(data, C, C, epsilon, [0.0] * intercept)
+        "epsilon_svr", "ε-SVR", "regression", parameters, data, *_twins(data, C, C, epsilon, _balance(intercept))
     )
 
 
@@ -101,7 +107,7 @@ def quantile_svr(
     if not 0 < (tau := as_number(quantile, "quantile")) < 1:
         raise InputError(f"quantile must lie strictly between 0 and 1, but got quantile={quantile!r}.")
     parameters = {"C": C, "quantile": tau, "epsilon": epsilon, "intercept": intercept}
-    qp, signs = _twins(data, C * tau, C * (1 - tau), epsilon, [0.0] * intercept)
+    qp, signs = _twins(data, C * tau, C * (1 - tau), epsilon, _balance(intercept))
     return _form("quantile_svr", "Quantile SVR", "regression", parameters, data, qp, signs)
 
 
@@ -135,14 +141,16 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
         raise InfeasibleError(
             f"C={C:g} is too small: α sums to 1 and none exceeds C; use C >= {1 / data.weights.sum():.6g}."
         )
-    if data.gram.projection is not None and data.gram.projection.negative_share > 1e-5:
+    # The model takes k(x, x) from the kernel, so a projection must not have moved it by anything that matters.
+    unit, projection = _ball_unit(data), data.gram.projection
+    if projection is not None and -projection.removed.sum() > 1e-5 * unit[0, 0] * np.count_nonzero(data.weights):
         raise InputError(
             f"SVDD needs each point's distance from the centre, which {data.gram.kernel} does not define, "
             "since it is not PSD on these points. Use one_class, or a PSD kernel."
         )
     diagonal = data.gram.diagonal[data.rows]
     cap = np.where(data.weights > 0, C, 0.0) * data.weights
-    qp = _qp(data, signs, cap, -diagonal / 2, [1.0], unit=_ball_unit(data))
+    qp = _qp(data, signs, cap, -diagonal / 2, [1.0], unit=unit)
     return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
 
 
@@ -158,6 +166,14 @@ def _ball_unit(data: Training) -> Array:
     spread = variance / 2 if variance > 1e-14 * diagonal.max() else float(diagonal.max()) or 1.0
     narrow = np.ptp(diagonal) == 0 and K.min() >= 0 and diagonal[0] > 0
     return np.array([[spread, 0.0], [diagonal[0] / 2, -1.0]] if narrow else [[spread]])
+
+
+def steady_unit(form: Formulation) -> Array:
+    """The unit of a dual with edits or constraints on f, which may rightly take a detector's ρ to zero or below."""
+    qp, weights = form.qp, form.training.weights
+    if form.name == "one_class":  # ρ for the narrowest kernel, which is the least for one without negative values
+        return np.array([[form.parameters["nu"] * np.average(qp.diagonal[: form.n_alpha], weights=weights) or 1.0]])
+    return qp.unit[:1, :1] if form.name == "svdd" else qp.unit
 
 
 FORMS: dict[str, Callable[..., Formulation]] = {

@@ -36,6 +36,24 @@ def judge(form: Formulation, kkt: Certificate, run: Run) -> None:
         raise _meaningless(form, kkt)
 
 
+def refuse_weightless_ray(form: Formulation) -> None:
+    """Raise if the dual is unbounded among points with φ(x) = 0, where no rounding floor would ever show it."""
+    qp = form.qp
+    loose = np.flatnonzero(np.isinf(qp.upper - qp.lower) & (qp.diagonal == 0))
+    if not len(loose):
+        return
+    from scipy.optimize import linprog
+
+    signs = form.signs[loose]
+    A, totals = np.vstack([signs * qp.A[:, loose], np.ones(len(loose))]), np.r_[0 * qp.totals, 1]
+    best = linprog(signs * qp.linear[loose], A_eq=A, b_eq=totals)
+    if best.status == 0 and best.fun < -1e-12 * np.abs(qp.linear[loose]) @ best.x:
+        ray = np.bincount(loose, best.x, qp.size)
+        if ray[form.n_alpha :].any():
+            raise _contradiction(form, ray, bool(ray[: form.n_alpha].any()))
+        raise not_separable(form, ray[: form.n_alpha])
+
+
 def _meaningless(form: Formulation, kkt: Certificate) -> SvmqpError:
     kernel = form.qp.gram.kernel
     if form.name == "hard_margin":
@@ -91,15 +109,15 @@ def _refuse_contradiction(form: Formulation, kkt: Certificate) -> None:
     """Constraints that no f meets show as multipliers that run off, and raise the rounding floor."""
     size = np.abs(kkt.beta)
     own, added = slice(form.n_alpha), slice(form.n_alpha, None)
-    hard = form.name == "hard_margin"
-    if hard and not kkt.ok and size[added].max() > 1e-6 * size[own].max():
-        against = ", or the hard margin,"
-    elif size[added].max() > 1e6 * size[own].max():
-        against = ""
-    else:
-        return
-    _, named = _named(form.bounds_on_f.per_constraint(size[added]))
-    raise InfeasibleError(
+    hard = form.name == "hard_margin" and not kkt.ok
+    if size[added].max(initial=0.0) > (1e-6 if hard else 1e6) * size[own].max():
+        raise _contradiction(form, size, hard)
+
+
+def _contradiction(form: Formulation, ray: np.ndarray, hard: bool) -> InfeasibleError:
+    _, named = _named(form.bounds_on_f.per_constraint(ray[form.n_alpha :]))
+    against = ", or the hard margin," if hard else ""
+    return InfeasibleError(
         f"The constraints on f contradict each other{against} with {form.qp.gram.kernel}: no function meets "
         f"number {named} together. Widen their bounds, or drop one."
     )
