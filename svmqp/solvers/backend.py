@@ -67,4 +67,7 @@ def scaled(qp: QP) -> tuple[QP, float, float]:
     ridge: Any = None if qp.ridge is None else scale * qp.ridge
     gram = _ScaledGram(qp.gram, scale)
     problem = replace(qp, gram=gram, linear=qp.linear / slope, ridge=ridge, totals=qp.totals / size)
+    # Every array is the backend's own, so that one which works in place cannot change what is certified.
+    coupling = None if qp.coupling is None else qp.coupling.copy()
+    problem = replace(problem, owner=qp.owner.copy(), group=qp.group.copy(), coupling=coupling, unit=qp.unit.copy())
     return replace(problem, lower=qp.lower / size, upper=qp.upper / size), size, slope

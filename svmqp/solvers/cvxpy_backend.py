@@ -88,6 +88,8 @@ class CvxpyBackend:
             ) from error
 
     def solve(self, qp: QP, tol: float, time_limit: float, max_iter: int | None) -> Proposal:
+        if time_limit <= 0:
+            return Proposal(None, "time_limit")
         declared = declare(qp)
         status, iterations = self.run(declared.problem, tol, time_limit, max_iter)
         beta = declared.alpha.value
@@ -112,6 +114,8 @@ class CvxpyBackend:
         options = dict(options)
         verbose = options.pop("verbose", False)
         data, chain, inverse = problem.get_problem_data(self.key, solver_opts=options)
+        if self.key == "OSQP" and not data["n_eq"]:  # its polish prints to stdout if no constraint is active
+            options.setdefault("polishing", False)
         raw = chain.solve_via_data(problem, data, False, verbose, options)
         # OSQP and SCS catch Ctrl-C themselves, and cvxpy would report it as a failure.
         status = raw.info.status if self.key == "OSQP" else raw["info"]["status"] if self.key == "SCS" else ""
