@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_vector, as_weights
+from ..checks import Matrix, as_labels, as_vector, as_weights
 from ..duals import Dual, forms
 from ..duals.training import as_data, weighted, weighted_labels
 from ..errors import InputError
@@ -40,6 +40,14 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, tol: flo
             f"X has shape {X.shape}, but the model was fitted on {tuple(model.shape_fit_)}; pass its training data."
         )
     weights = as_weights(sample_weight, X.shape[0])
+    if hasattr(model, "classes_"):
+        found, fitted = as_labels(y, X.shape[0])[0], model.classes_.tolist()
+        if not set(fitted) <= set(found.tolist()) or (
+            len(found) > len(fitted) and weights.all() and not model.class_weight
+        ):
+            raise InputError(
+                f"y has the labels {found[:10]}, but the model was fitted on {fitted}; pass the y of its fit."
+            )
     kernel = (
         model.kernel_
         if ours

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,8 @@ from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..checks import as_weights
 from ..duals.training import as_data
@@ -57,7 +58,13 @@ class SVCCV(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every C and gamma, and fit `best_estimator_` on all the rows. Weights count in the scores too."""
-        X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=self.preprocessor is None)
+        if self.preprocessor is None:
+            X, y = validate_data(self, X, y, accept_sparse="csr")
+        else:  # it gets the table as it was given, with its column names, text and gaps
+            X, y = indexable(*validate_data(self, X, y, skip_check_array=True))
+            y = column_or_1d(y, warn=True)
+        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
+            raise InputError(f"scoring must be one scorer or its name, but got {self.scoring!r}.")
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         Cs, gammas = (
             np.ravel(self.Cs).tolist(),
@@ -66,6 +73,8 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         if not Cs or not gammas:
             raise InputError("Cs and gammas each need at least one value.")
         folds = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
+        if not folds or (weights is not None and not all(weights[test].any() for _, test in folds)):
+            raise InputError("cv must give folds that each hold out a row of positive weight; shuffle, or use fewer.")
         options = {"exact": self._svc()._options(max(len(train) for train, _ in folds))["exact"]}
         setup, threads = partial(self._setup, X, y, weights), isinstance(self.kernel, (str, Kernel))
         scores = cross_validate(setup, folds, gammas, "C", Cs, self.solver, self.tol, threads, **options).reshape(
@@ -97,11 +106,13 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Array, weights: Array | None, fold: Any, gamma: Any
     ) -> tuple[Any, Callable[[Any], float]]:
         (train, test), svc = fold, self._svc(gamma)
-        seen, unseen = (X[rows][:, train] if get_tags(svc).input_tags.pairwise else X[rows] for rows in fold)
+        seen, unseen = (_safe_indexing(X, rows) for rows in fold)
+        if get_tags(svc).input_tags.pairwise:
+            seen, unseen = (_safe_indexing(part, train, axis=1) for part in (seen, unseen))
         preprocessor = None if self.preprocessor is None else clone(self.preprocessor).fit(seen, y[train])
-        seen, unseen = as_data(_transform(preprocessor, seen)), _transform(preprocessor, unseen)
+        seen, unseen = (as_data(_transform(preprocessor, part)) for part in (seen, unseen))
         dual = svc._dual(seen, y[train], None if weights is None else weights[train])
-        weighting = {} if weights is None else {"sample_weight": weights[test]}
+        weighting = {"sample_weight": weights[test]} if weights is not None and _takes_weights(self.scoring) else {}
 
         def score(solution: Any) -> float:
             if self.scoring is None:
@@ -114,9 +125,9 @@ class SVCCV(ClassifierMixin, BaseEstimator):
 
     def _query(self, X: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
-        return _transform(
-            self.preprocessor_, validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
-        )
+        if self.preprocessor_ is None:
+            return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
+        return self.preprocessor_.transform(validate_data(self, X, skip_check_array=True, reset=False))
 
     def predict(self, X: Any) -> Array:
         """The best estimator's labels."""
@@ -132,6 +143,11 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self._svc()).input_tags
         return tags
+
+
+def _takes_weights(scoring: Any) -> bool:
+    """As in `GridSearchCV`, a plain function scores without weights unless it asks for them."""
+    return not callable(scoring) or "sample_weight" in signature(scoring).parameters
 
 
 def _transform(preprocessor: Any, X: Any) -> Any:
