@@ -1,0 +1,71 @@
+"""Sizes at which the working-set driver, float32, merged rows and the row cache take part."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from problems import FORMS, SOLVERS, example
+
+import svmqp as sq
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_working_sets(form):
+    problem = example(form, 560, weighted=True)
+    dual = problem.dual()
+    problem.check(dual.solve("smo"))
+    problem.check(dual.solve("smo", tol=1e-3), 1e-3)
+    solution = dual.solve("osqp")
+    problem.check(solution)
+    assert solution.attempt.blocks > 0 and not solution.attempt.rescued
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_every_backend_does_its_own_blocks(solver):
+    problem = example(n=600)
+    solution = problem.dual().solve(solver)
+    problem.check(solution)
+    assert not solution.attempt.rescued and solution.history[0].stage == solver
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_repeated_rows(form):
+    rng = np.random.default_rng(0)
+    problem = example(form, 700, 2).rows(rng.integers(0, 700, 1100)).but(weights=rng.integers(0, 4, 1100) * 1.0)
+    if problem.y is not None and form != "hard_margin":
+        problem.y[::20] *= -1
+    problem.check(problem.dual().solve())
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_wide_rows(form):
+    problem = example(form, 540, 100)
+    problem.check(problem.dual().solve("smo"))
+
+
+@pytest.mark.parametrize("kernel", [sq.RBF(0.2), sq.Linear()], ids=repr)
+@pytest.mark.parametrize("form", FORMS)
+def test_sparse_rows(form, kernel):
+    problem = example(form, 540, 34, kernel=kernel)
+    problem.X[:, 3:] *= np.random.default_rng(0).random((540, 31)) < 0.1
+    problem = problem.but(X=sp.csr_array(problem.X))
+    problem.check(problem.dual().solve("smo"))
+
+
+@pytest.mark.parametrize(
+    "kernel, C, offset",
+    [(sq.RBF(1), 1e7, 0), (sq.RBF(1e-7), 1, 0), (sq.RBF(1e3), 1, 0), (sq.RBF(1), 1, 1e8), (sq.Linear(), 1e8, 1e6)],
+    ids=repr,
+)
+def test_problems_that_float32_cannot_resolve(kernel, C, offset):
+    problem = example(n=1050, d=2, kernel=kernel)
+    problem = problem.but(X=problem.X + offset, offset=offset, parameters={"C": C})
+    problem.check(problem.dual().solve())
+
+
+@pytest.mark.parametrize("solver", ["osqp", "smo"])
+def test_overlap_is_found_among_many_points(solver):
+    problem = example(n=1100)
+    with pytest.raises(sq.NotSeparableError):
+        sq.hard_margin(problem.X, problem.y).solve(solver)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from problems import FORMS, close, clusters, example, fresh
+
+import svmqp as sq
+
+
+@pytest.mark.parametrize("n", [60, 540])
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "hard_margin"])
+def test_each_point_is_optimal_and_in_the_order_given(form, n):
+    problem = example(form, n)
+    name, values = ("nu", [0.61, 0.83, 0.47, 0.61]) if "nu" in problem.parameters else ("C", [1, 0.03, 10, 1])
+    path = sq.path(problem.dual(), **{name: values})
+    assert len(path) == 4 and path.table()[name].tolist() == values
+    for value, solution in zip(values, path):
+        point = problem.but(parameters=problem.parameters | {name: value})
+        assert solution.kkt.ok and point.verdict(solution.alpha).optimal()
+
+
+def test_warm_starts_save_iterations():
+    dual, values = example(n=200).dual(), np.geomspace(1, 2, 20)
+    cold = sum(dual.with_parameters(C=C).solve("smo", 1e-3).iterations for C in values)
+    assert sum(solution.iterations for solution in sq.path(dual, values, tol=1e-3)) < cold
+
+
+def test_a_path_can_end_at_the_hard_margin():
+    problem = example("hard_margin")
+    problem.check(sq.path(problem.dual(), [1, np.inf])[1])
+
+
+def test_a_path_keeps_edits_and_constraints():
+    dual = example().dual().known_values(fresh()[:1], 2)
+    for solution in sq.path(dual.subject_to(dual.alpha[0] == 0.05), [0.1, 1]):
+        close([solution.alpha[0], *solution.model.decision_function(fresh()[:1])], [0.05, 2])
+
+
+def test_a_multiclass_path():
+    X, y = clusters()
+    for C, solution in zip([0.1, 10], sq.path(sq.one_vs_one(X, y, sq.RBF()), [0.1, 10])):
+        close(solution.model.problem_values(X), sq.one_vs_one(X, y, sq.RBF(), C=C).solve().model.problem_values(X))
+
+
+@pytest.mark.parametrize("arguments", [{}, {"C": []}, {"C": [1, -1]}, {"nu": [0.5]}, {"C": [1], "nu": [0.5]}], ids=str)
+def test_bad_paths(arguments):
+    with pytest.raises(sq.InputError, match="C|nu"):
+        sq.path(example().dual(), **arguments)
