@@ -178,3 +178,8 @@ def require_symmetric(K: np.ndarray, rounding: float = 1e-6) -> np.ndarray:
     difference *= -0.5
     difference += K
     return difference
+
+
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask array, found without loading Dask."""
+    return type(X).__module__.startswith("dask.array")

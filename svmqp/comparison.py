@@ -8,7 +8,7 @@ from typing import Any
 
 from .checks import as_number
 from .display import html_table
-from .duals import Dual
+from .duals import Dual, c_svc
 from .errors import InputError, NotCertifiedWarning
 from .kkt import Certificate
 from .kkt.certificate import RESIDUALS
@@ -128,6 +128,7 @@ def compare(
     as_number(tol, "tol", above=0)
     if time_limit is not None:
         as_number(time_limit, "time_limit", at_least=0, at_most=float("inf"))
+    _try(c_svc([[0.0], [1.0]], [0, 1]), "osqp", tol, None)  # loading compiled code is no solver's time
     everything = installed() + ["smo"] * (not dual.is_edited)
     return Comparison(
         [

@@ -16,8 +16,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     temporary = target.parent / f".{uuid.uuid4().hex}.part"
     try:
-        if target.exists() and not target.is_file():  # a device such as /dev/stdout must not be replaced
-            with target.open("wb") as file:
+        if os.path.exists(path) and not os.path.isfile(path):  # a device such as /dev/stdout must not be replaced
+            with open(path, "wb") as file:
                 yield file
             return
         with temporary.open("xb") as file:

@@ -1,18 +1,40 @@
 """A trained decision function. It holds its support vectors, and nothing else of the training."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
 
-from .checks import finite_values
+from .checks import finite_values, is_dask
 from .errors import InputError
 from .kernels import Kernel, Precomputed, RKHSFunction
 from .kernels.points import Points, shifted
 from .kernels.rkhs import as_points
 
 Array = np.ndarray
+
+
+def lazy_on_dask(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Make a model's method, which treats each row by itself, return a Dask array when it is given one."""
+
+    @wraps(method)
+    def rowwise(model: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return method(model, X)
+        from dask import delayed
+
+        empty = method(model, np.zeros((0, *X.shape[1:])))  # checks the shape now, and gives the result's
+        X, shipped = X.rechunk({1: -1}), delayed(model, traverse=False)
+        shape = {"chunks": (X.chunks[0], empty.shape[1:])} if empty.ndim == 2 else {"drop_axis": 1}
+        return X.map_blocks(_call, shipped, method.__name__, meta=empty, **shape)
+
+    return rowwise
+
+
+def _call(X: Any, model: Any, name: str) -> Any:
+    return getattr(model, name)(X)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +75,7 @@ class Model:
         pull = self.centred.coef @ self.centred.points - self.self_weight * self.origin
         return float(self.offset - (self.kernel.linear_part or 0.0) * pull @ self.origin)
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row."""
         X = shifted(as_points(X, self.kernel, self.n_features), self.origin)
@@ -66,6 +89,7 @@ class Model:
             values = values + self.self_weight * self.kernel.diagonal_of(Points(X))
         return finite_values(values)
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The label (the larger one where f > 0), the regression value, or +1 inside and −1 outside."""
         return self.interpret(self.decision_function(X))

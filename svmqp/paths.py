@@ -1,15 +1,23 @@
 """A sequence of C or ν, solved with warm starts and shared kernel work."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .checks import as_array, as_number
 from .display import html_table
+from .duals import Dual
+from .duals.warm import warm_start
 from .errors import InputError
+from .kkt import certify
+from .solution import Solution
+from .solvers import Run, solve_qp
 from .spread import spread
+
+_CLOSE, _LARGE = 8, 1000  # values and points from which proving a path's solutions together pays
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +62,7 @@ def path(dual: Any, C: Any = None, *, nu: Any = None, solver: Any = "auto", tol:
     if (C is None) == (nu is None):
         raise InputError("path needs either C=[...] or nu=[...].")
     parameter, given = ("C", C) if nu is None else ("nu", nu)
-    values = np.ravel(given)
+    values = as_array(given, parameter).ravel()
     if not len(values):
         raise InputError(f"{parameter} is empty; give at least one value.")
     solved = dict(walk(dual, parameter, values.tolist(), solver, tol, options))
@@ -68,12 +76,36 @@ def walk(
     duals = [dual.with_parameters(**{parameter: value}) for value in values]
     if isinstance(solver, str) and solver == "auto" and not getattr(dual, "is_edited", False):
         solver = "smo"
-    options = dict(options)
-    solution = options.pop("start", None)
+    options, tol = dict(options), as_number(tol, "tol", above=0)
+    order = sorted(range(len(values)), key=values.__getitem__, reverse=parameter == "nu")
     with dual.gram.sharing():
-        for place in sorted(range(len(values)), key=values.__getitem__, reverse=parameter == "nu"):
+        plain = isinstance(dual, Dual) and not dual.is_edited and dual.formulation.qp.ridge is None
+        if plain and solver == "smo" and not options and len(values) >= _CLOSE and dual.gram.n >= _LARGE:
+            yield from zip(order, _proved_together([duals[place] for place in order], tol))
+            return
+        solution = options.pop("start", None)
+        for place in order:
             solution = duals[place].solve(solver, tol, start=solution, **options)
             yield place, solution
+
+
+def _proved_together(duals: list[Dual], tol: float) -> Iterator[Solution]:
+    """Between close values few variables change state, and nearly all the time would go to the proofs.
+
+    So each search starts from the last one's gradient, and one fresh pass over the kernel then proves them all.
+    """
+    outcomes = [duals[0].solve("smo", tol).outcome]
+    for dual in duals[1:]:
+        qp = dual.formulation.qp
+        start, curvature = warm_start(outcomes[-1].kkt, qp, same_gram=True)
+        outcomes.append(solve_qp(qp, "smo", tol, Run(), start, curvature=curvature, provisional=True))
+        if not outcomes[-1].kkt.ok:  # the usual route gives the reason
+            outcomes[-1] = dual.solve("smo", tol, start=outcomes[-1].kkt).outcome
+    curvatures = duals[0].formulation.qp.curvatures([outcome.kkt.beta for outcome in outcomes])
+    for dual, outcome, curvature in zip(duals, outcomes, curvatures):
+        kkt = certify(dual.formulation.qp, outcome.kkt.beta, tol, curvature=curvature)
+        proved = replace(outcome, kkt=kkt, attempt=replace(outcome.attempt, kkt=kkt))
+        yield Solution(dual, proved) if kkt.ok else dual.solve("smo", tol, start=kkt)
 
 
 def cross_validate(

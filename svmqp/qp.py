@@ -7,6 +7,7 @@ import numpy as np
 
 from .gram import Gram
 from .kernels.evaluate import empty_block
+from .machine.jit import jit
 
 Array = np.ndarray
 
@@ -50,14 +51,21 @@ class QP:
         diagonal = self.gram.diagonal[self.owner]
         return diagonal if self.ridge is None else diagonal + self.ridge
 
+    @property
+    def typical_curvature(self) -> float:
+        """The median of the Hessian's diagonal, leaving out entries that are zero but for rounding."""
+        diagonal = np.sort(self.diagonal)
+        diagonal = diagonal[diagonal.searchsorted(1e-24 * diagonal[-1]) :]
+        return float(diagonal[(len(diagonal) - 1) // 2]) or 1.0
+
     def hessian(self) -> Array:
         """The objective's Hessian in β, as a dense matrix."""
         return np.array(self.padded_hessian()[:, : self.size])
 
-    def padded_hessian(self, spare: int = 0) -> Array:
+    def padded_hessian(self, spare: int = 0, memory: list[Array] | None = None) -> Array:
         """The Hessian in the Gram's precision, with `spare` rows and at least as many columns of zeros."""
         n = self.size
-        H = empty_block(n + spare, n + spare, self.gram.dtype)
+        H = empty_block(n + spare, n + spare, self.gram.dtype, memory)
         self.gram.block(self.owner, self.owner, H[:n])
         H[:, n:], H[n:] = 0, 0
         if self.ridge is not None:
@@ -72,44 +80,45 @@ class QP:
         """
         copies = self.gram.exact.copies
         points = self.owner if copies is None else copies[self.owner]
-        used = np.zeros(self.gram.n, bool)
-        used[points] = True
-        distinct = used.nonzero()[0]
-        if len(distinct) == self.size:
-            return points, None
-        place = np.empty(self.gram.n, np.int64)
-        place[distinct] = np.arange(len(distinct))
-        return distinct, place[points]
+        distinct, place = _distinct(points, self.gram.n)
+        return (distinct, place) if len(place) else (points, None)
 
     def curvature(self, beta: Array, absolute: bool = False) -> Array:
         """The Hessian times β or, with `absolute`, the size of the terms that this sums."""
         points, place = self.distinct
-        c = beta if place is None else np.bincount(place, np.abs(beta) if absolute else beta, len(points))
-        support = c.nonzero()[0]
-        if len(support):
-            values = (self.gram.magnitude if absolute else self.gram.product)(points, points[support], c[support])
+        beta = np.abs(beta) if absolute else beta
+        c = beta if place is None else np.bincount(place, beta, len(points))
+        if absolute:
+            support = c.nonzero()[0]
+            values = self.gram.magnitude(points, points[support], c[support])
         else:
-            values = np.zeros(len(points))
+            values = self.gram.values(points, c)
         values = values if place is None else values[place]
-        return values if self.ridge is None else values + self.ridge * (np.abs(beta) if absolute else beta)
+        return values if self.ridge is None else values + self.ridge * beta
 
-    def curvature_of(self, chosen: Array, step: Array) -> Array:
-        """The `curvature` of a step in the chosen variables, without a pass over the others' zeros."""
+    def curvatures(self, betas: list[Array]) -> list[Array]:
+        """The `curvature` of each β, from one pass over the kernel. There must be no ridge."""
         points, place = self.distinct
-        moved = step.nonzero()[0]
-        values = self.gram.product(points, self.owner[chosen[moved]], step[moved])
-        values = values if place is None else values[place]
-        if self.ridge is not None:
-            values[chosen] += self.ridge[chosen] * step
-        return values
+        values = self.gram.many_values(
+            points, np.array([beta if place is None else np.bincount(place, beta, len(points)) for beta in betas])
+        )
+        return [np.ascontiguousarray(each) if place is None else each[place] for each in values]
 
-    def curvature_on(self, chosen: Array, beta: Array) -> Array:
-        """`curvature(beta)[chosen]`, without the work for the other variables."""
-        moved = beta.nonzero()[0]
-        rows, place = self.subset(chosen).distinct
-        values = self.gram.product(rows, self.owner[moved], beta[moved])
-        values = values if place is None else values[place]
-        return values if self.ridge is None else values + self.ridge[chosen] * beta[chosen]
+    def response(self, owners: Array, step: Array) -> Array:
+        """The change in Kc at each variable's point, when c changes by `step` at the points `owners`."""
+        (points, place), moved = self.distinct, step.nonzero()[0]
+        values = self.gram.product(points, owners[moved], step[moved])
+        return values if place is None else values[place]
+
+    def objective(self, beta: Array, gradient: Array) -> float:
+        """The objective at β, from its gradient there."""
+        return float((beta * (gradient + self.linear)).sum() / 2)
+
+    def reduced(self, gradient: Array, multipliers: Array) -> Array:
+        """r = gradient + Aᵀm."""
+        for multiplier, row in zip(multipliers.tolist(), self.A):
+            gradient = gradient + multiplier * row
+        return gradient
 
     def subset(self, chosen: Array) -> "QP":
         """The problem with all other variables at zero."""
@@ -133,9 +142,13 @@ class QP:
 
     def advance(self, beta: Array, chosen: Array, step: Array) -> None:
         """Take a step of the restricted problem, in place. A step to a bound lands on it exactly."""
-        at, lower, upper = beta[chosen], self.lower[chosen], self.upper[chosen]
-        inside = np.minimum(np.maximum(at + step, lower), upper)
-        beta[chosen] = np.where(step <= lower - at, lower, np.where(step >= upper - at, upper, inside))
+        _advance(beta, self.lower, self.upper, chosen, step)
+
+    def advanced(self, beta: Array, chosen: Array, step: Array) -> Array:
+        """`advance`, on a copy."""
+        beta = beta.copy()
+        self.advance(beta, chosen, step)
+        return beta
 
     def without_gram(self) -> "QP":
         """The vectors alone, for a result that should not keep the training data alive."""
@@ -148,3 +161,28 @@ class QP:
         if self.unit.size == 1:
             return float(self.unit[0, 0])
         return float((self.unit[:, 0] + self.unit[:, 1:] @ multipliers).min())
+
+
+@jit
+def _advance(beta: Array, lower: Array, upper: Array, chosen: Array, step: Array) -> None:
+    for a in range(len(chosen)):
+        j = chosen[a]
+        at, low, high = beta[j], lower[j], upper[j]
+        beta[j] = low if step[a] <= low - at else high if step[a] >= high - at else min(max(at + step[a], low), high)
+
+
+@jit
+def _distinct(points: Array, n: int) -> tuple[Array, Array]:
+    """The distinct points as they first appear and each one's place there, or nothing if none repeats."""
+    at = 1
+    while at < len(points) and points[at] > points[at - 1]:
+        at += 1
+    if at >= len(points):
+        return points[:0], points[:0]
+    seen, distinct, place, count = np.zeros(n, np.int32), np.empty_like(points), np.empty_like(points), 0
+    for j in range(len(points)):
+        if not seen[points[j]]:
+            distinct[count], count = points[j], count + 1
+            seen[points[j]] = count
+        place[j] = seen[points[j]] - 1
+    return distinct[:count], place[: len(place) * (count < len(points))]

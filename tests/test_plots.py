@@ -194,7 +194,7 @@ def test_spectrum(kernel):
 
 def test_the_three_point_problem_takes_one_step_to_a_quarter():
     ax = plots.plot_feasible_set(THREE.solve("smo"), axes())
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("α₁", "α₂")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("α₀", "α₁")
     np.testing.assert_allclose(drawn(ax, "steps"), [[0, 0], [0.25, 0]], atol=1e-12)
     np.testing.assert_allclose(drawn(ax, "optimum"), [[0.25, 0]], atol=1e-12)
     for path, level in zip(ax.collections[0].get_paths()[1:], ax.collections[0].levels):
@@ -212,7 +212,7 @@ def test_the_feasible_set_is_cut_by_the_third_variable_s_box():
 def test_a_slice_shows_smo_s_real_steps(make):
     dual = make(X[:7], Y[:7], RBF)
     ax = plots.plot_feasible_set(dual, axes())
-    names = [f"α{star}{digit}" for star in ("", "*") for digit in "₁₂₃₄₅₆₇"]
+    names = [f"α{star}{digit}" for star in ("", "*") for digit in "₀₁₂₃₄₅₆"]
     shown = [names.index(ax.get_xlabel()), names.index(ax.get_ylabel())]
     with pytest.warns(sq.NotCertifiedWarning):
         steps = [dual.solve("smo", max_iter=k).alpha[shown] for k in range(4)]

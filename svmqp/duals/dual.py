@@ -111,7 +111,7 @@ class Dual:
 
         `start` is an α or a `Solution` to begin from. `time_limit` (seconds) and `max_iter` may stop it
         early, with a warning. `callback` gets a `Progress` each round. `checkpoint` is a file to save α
-        to and resume from. `exact=True` makes smo search on to rounding level, though only `tol` has to be proved.
+        to and resume from. `exact=True` searches on to rounding level, though only `tol` has to be proved.
         `polish=False` returns the backend's own answer, certified or not.
         `working_set=False` shows a backend the whole problem at any size. Other keywords, and `options`,
         go to the backend.
@@ -190,6 +190,7 @@ class Dual:
         """A new dual with more DCP constraints on `alpha`. Unnamed ones are called "added_0", "added_1", ..."""
         from .edits import with_constraints
 
+        self._require_local()
         reserved = (*self.formulation.equalities, "lower", "upper")
         return replace(self, added=with_constraints(self.added, constraints, named, reserved, self.alpha))
 
@@ -197,23 +198,34 @@ class Dual:
         """A new dual with a convex scalar term in `alpha` added to the minimised objective."""
         from .edits import as_penalty
 
+        self._require_local()
         return replace(self, penalties=(*self.penalties, as_penalty(term, self.alpha)))
 
     def constrain(self, Z: Any, weights: Any, lower: Any = None, upper: Any = None) -> "Dual":
         """A new dual whose f obeys lower ≤ Σⱼ weightsⱼ f(Zⱼ) ≤ upper, for each row of weights."""
+        self._require_local()
         return replace(self, formulation=bounds.constrain(self.formulation, Z, weights, lower, upper))
 
     def fair(self, sensitive: Any, bound: float, Z: Any = None) -> "Dual":
         """Bound the covariance of f with a sensitive attribute, over the training points or Z."""
+        self._require_local()
         return self.constrain(*bounds.covariance(self.formulation.training, sensitive, bound, Z))
 
     def monotone(self, feature: int, Z: Any, increasing: bool = True, step: float | None = None) -> "Dual":
         """Make f rise (or fall) from each point of Z to that point with `step` added to one feature."""
+        self._require_local()
         return self.constrain(*bounds.monotone(self.formulation.training, feature, Z, increasing, step))
 
     def known_values(self, Z: Any, values: Any, within: float = 0.0) -> "Dual":
         """Make f take the given values at the points Z, give or take `within`."""
         return self.constrain(*bounds.known_values(Z, values, within))
+
+    def _require_local(self) -> None:
+        if not self.gram.is_local:
+            raise InputError(
+                "An edited or constrained dual cannot be distributed, since it needs all the rows in one process. "
+                "Build it from X.compute(), or from a sample."
+            )
 
     def _edits(self) -> Any:
         """Built anew each time, since the edits may hold cvxpy parameters whose values change."""

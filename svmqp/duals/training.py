@@ -5,23 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Matrix, as_labels, as_matrix, as_number, as_vector, as_weights
+from ..checks import Matrix, as_labels, as_matrix, as_number, as_vector, as_weights, is_dask
 from ..errors import InputError
 from ..formulation import Training
 from ..gram import Gram, make_gram
+from ..gram.remote import RemoteRows
 from ..kernels import Linear, as_kernel
 
 Array = np.ndarray
 
-_COPIED_BYTES = 1 << 25  # a larger array is shared with the caller, to keep memory down
+_COPIED_BYTES = 1 << 23  # a larger array is shared with the caller, to keep memory down
 
 
-def as_data(X: Any) -> Matrix:
-    """X, checked, with at least one row."""
-    points = as_matrix(X)
+def as_data(X: Any, copy: bool = True) -> Matrix:
+    """X, checked, with at least one row. The `copy` keeps a dual as it is when the caller's array changes."""
+    points = RemoteRows(X) if is_dask(X) else as_matrix(X)
     if not points.shape[0]:
         raise InputError("X has no rows; there is nothing to train on.")
-    return points.copy() if isinstance(points, np.ndarray) and points.nbytes < _COPIED_BYTES else points
+    return points.copy() if copy and isinstance(points, np.ndarray) and points.nbytes < _COPIED_BYTES else points
 
 
 def gram_of(X: Matrix, kernel: Any, weights: Array, centre: bool) -> Gram:

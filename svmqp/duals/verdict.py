@@ -39,6 +39,8 @@ def judge(form: Formulation, kkt: Certificate, run: Run) -> None:
 def refuse_weightless_ray(form: Formulation) -> None:
     """Raise if the dual is unbounded among points with φ(x) = 0, where no rounding floor would ever show it."""
     qp = form.qp
+    if qp.gram.diagonal.all():
+        return
     loose = np.flatnonzero(np.isinf(qp.upper - qp.lower) & (qp.diagonal == 0))
     if not len(loose):
         return

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..checks import EPS
 from ..kkt import Certificate
 from ..qp import QP
 from ..solvers.feasible import feasible
@@ -10,24 +11,24 @@ Array = np.ndarray
 
 
 def warm_start(previous: Certificate, qp: QP, same_gram: bool) -> tuple[Array, Array | None]:
-    """A feasible β, and its curvature if that follows from the previous certificate without a pass.
+    """A feasible β, and its curvature if that follows cheaply from the previous certificate.
 
-    When the box has been scaled, scaling β with it keeps every variable in its state, and most stay there.
+    Scaling β with the box keeps every variable in its state. That suits a solution that is mostly at its caps;
+    one that is mostly free hardly depends on C, and stays as it is.
     """
-    old, beta, ratio = previous.qp, previous.beta, 1.0
+    old, beta, ratio, state = previous.qp, previous.beta, 1.0, previous.state
     before, now = old.upper - old.lower, qp.upper - qp.lower
     widest = int(now.argmax())
-    if (
-        0 < before[widest] < np.inf
-        and now[widest] < np.inf
-        and (now[widest] < before[widest] or (previous.state == 2).any())
-    ):
+    if 0 < before[widest] < np.inf and now[widest] < np.inf:
         ratio = float(now[widest] / before[widest])
+        if not qp.totals.any() and 3 * np.count_nonzero(state == 2) < np.count_nonzero(state == 1):
+            ratio = 1.0
     scaled = ratio * beta
-    start = feasible(qp, scaled, previous.reduced_gradient)
-    if ratio != 1:
-        start = feasible(
-            qp, np.where(previous.state == 2, np.where(beta > 0, qp.upper, qp.lower), start).clip(-1e300, 1e300)
-        )
-    known = same_gram and qp.ridge is None and np.abs(start - scaled).max() <= 1e-12 * np.abs(start).max()
-    return start, ratio * previous.curvature if known else None
+    cap = np.where(beta > 0, qp.upper, qp.lower)
+    start = feasible(
+        qp, np.where(np.abs(cap - scaled) <= 4 * EPS * np.abs(scaled), cap, scaled), previous.reduced_gradient
+    )
+    change = np.where(np.abs(start - scaled) <= 8 * EPS * np.abs(start), 0.0, start - scaled)
+    if not same_gram or qp.ridge is not None or 3 * np.count_nonzero(change) > np.count_nonzero(start):
+        return start, None
+    return start, ratio * previous.curvature + qp.curvature(change)

@@ -107,8 +107,10 @@ def _support(model: Any, X: Matrix, weights: Array, unchecked: bool) -> Array:
     )
     if unchecked or not np.prod(np.shape(stored)):
         return candidates[0]
+    stored = sp.csr_array(stored, copy=True)
+    stored.resize(len(support), X.shape[1])  # scikit-learn-intelex drops empty last columns
     for rows in candidates:
-        if abs(sp.csr_array(X[rows]) - sp.csr_array(stored)).max() <= 1e-6 * abs(X[rows]).max():
+        if abs(sp.csr_array(X[rows]) - stored).max() <= 1e-6 * abs(X[rows]).max():
             return rows
     raise InputError(
         "The model's support vectors are not the rows of X that it names; pass the X and sample_weight of its fit."

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from ..checks import Matrix
+from ..checks import Matrix, is_dask
 from ..duals.training import as_data
 from ..errors import InputError
 from ..kernels import Kernel, Precomputed
@@ -73,7 +73,9 @@ class KernelMachine(BaseEstimator):
         self.kernel_, self.shape_fit_, self.n_features_in_ = self.model_.kernel, X.shape, X.shape[1]
         self.fit_status_ = int(not self.kkt_.ok)
         self.support_, self.dual_coef_, self.n_support_ = self._support(solution)
-        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[self.support_]
+        self._vectors = (
+            None if self.kernel_.psd else X[self.support_[: 0 if isinstance(self.kernel_, Precomputed) else None]]
+        )
         self._iterations = [max(part.iterations, 1) for part in parts]
         return self
 
@@ -90,6 +92,15 @@ class KernelMachine(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        """The rows `support_` of X. The model holds just these, in row order, unless it went through a projection."""
+        model = self._model
+        if isinstance(self.kernel_, Precomputed):
+            return np.empty((0, 0))
+        points = model.points if hasattr(model, "intercepts") else model.w.points
+        return points[self.support_.argsort().argsort()] if self._vectors is None else self._vectors
 
     @property
     def n_iter_(self) -> Any:
@@ -112,16 +123,17 @@ class KernelMachine(BaseEstimator):
     def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Any]:
         """Plain arrays skip scikit-learn's validation, which takes longer than a small fit."""
         supervised = hasattr(self, "score")
-        if _is_plain(X, 2) and (not supervised or _is_plain(y, 1)):
+        if is_dask(X) or (_is_plain(X, 2) and (not supervised or _is_plain(y, 1))):
             self.__dict__.pop("feature_names_in_", None)
         elif supervised:
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
         else:
             X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
-        return as_data(X), y
+        return as_data(X, copy=False), y
 
     def _query(self, X: Any) -> Any:
-        if _is_plain(X, 2) and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
+        named = "feature_names_in_" in vars(self)
+        if is_dask(X) or (_is_plain(X, 2) and X.shape[1] == self.n_features_in_ and not named):
             return X
         return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
 

@@ -36,6 +36,15 @@ class Gram(ABC):
 
     dtype: Any = np.float64
 
+    cost = 20.0
+    """What an entry of a block costs, in multiplications."""
+
+    is_local = True
+    """Whether the points are in this process."""
+
+    least_block = 0
+    """The fewest variables that make a round worth its overhead, if that is more than usual."""
+
     @property
     def n(self) -> int:
         return len(self.diagonal)
@@ -47,6 +56,15 @@ class Gram(ABC):
     @abstractmethod
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """K[rows][:, columns] @ coef."""
+
+    def values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+        """K[points][:, points] @ c, where most of c may be zero."""
+        support = c.nonzero()[0]
+        return self.product(points, points[support], c[support]) if len(support) else np.zeros(len(c))
+
+    def many_values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+        """`values` for each row of c."""
+        return np.array([self.values(points, each) for each in c])
 
     @abstractmethod
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
@@ -63,6 +81,10 @@ class Gram(ABC):
 
     def on(self, rows: np.ndarray) -> "Gram":
         """The Gram for training on the given points alone. Only a projection depends on which they are."""
+        return self
+
+    def for_many_problems(self) -> "Gram":
+        """The Gram to share among problems whose points overlap, such as the pairs of many classes."""
         return self
 
     @contextmanager
@@ -86,15 +108,16 @@ class Gram(ABC):
 
     def fingerprint(self) -> bytes:
         """Bytes that differ if the points or the kernel do. A user's function is known by a few of its values."""
-        X = self.X
-        digest = hashlib.sha256(repr(X.shape).encode())
-        for part in (
-            [X] if isinstance(X, np.ndarray) else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
-        ):
+        digest = hashlib.sha256(repr(self.X.shape).encode())
+        for part in self._contents():
             digest.update(np.ascontiguousarray(part).data)
         if self.kernel.compiled.program is not None:
             return digest.digest() + repr(self.kernel).encode()
-        return digest.digest() + self.kernel(X[:16]).astype(np.float32).tobytes()
+        return digest.digest() + self.kernel(self.X[np.arange(min(16, self.n))]).astype(np.float32).tobytes()
+
+    def _contents(self) -> list[np.ndarray]:
+        X = self.X
+        return [X] if isinstance(X, np.ndarray) else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
 
     @cached_property
     def matrix(self) -> np.ndarray:

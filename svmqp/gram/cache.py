@@ -1,65 +1,99 @@
 """Stored kernel rows, for data so wide that reading an entry beats computing it."""
 
 import threading
+import weakref
+from typing import Any
 
 import numpy as np
 
-from ..kernels.evaluate import empty_block
+from ..kernels.evaluate import Columns, empty_block
 from ..machine.jit import jit
 from ..machine.simd import lanes, load, spread, store
-from ..machine.threads import share, thread_count
+from ..machine.threads import share
 from .base import Gram
 
 CACHE_BYTES = 400_000_000
 """The most that the stored rows of one solve take."""
 
+_NARROW = 0.4  # a product for less than this share of the points gets shorter rows of its own
+
 
 class RowCache(Gram):
-    """Rows of a Gram matrix over a set of points, stored as they are first used, until the room is full.
+    """Rows of a lazy Gram matrix over a set of points, stored as they are first used, until the room is full.
 
     Nothing is evicted: a point that moves once tends to move again, so the first rows are as good as any.
+    While the driver works among few points, an inner cache stores rows over those alone.
     """
 
-    def __init__(self, source: Gram, points: np.ndarray) -> None:
+    def __init__(self, source: Any, points: np.ndarray, outer: "RowCache | None" = None) -> None:
         self.source, self.points = source, points
         self.kernel, self.diagonal, self.dtype = source.kernel, source.diagonal, source.dtype
-        self.place = np.zeros(source.n, np.int64)
+        self.cost = source.cost / 2  # about half of a block's rows are found here
+        self.place, self.slot = np.full(source.n, -1), np.full(source.n, -1)
         self.place[points] = np.arange(len(points))
-        self.slot = np.full(source.n, -1)
-        room = CACHE_BYTES // (4 * len(points))
-        self.store = empty_block(min(room, len(points)), len(points), source.dtype)
+        room = CACHE_BYTES // 4 * (3 if outer is None else 1)
+        self.store = empty_block(min(room // (4 * len(points)), len(points)), len(points), source.dtype)
         self.used = 0
+        self._columns = Columns(source.source.compiled, source.points, points, room)
+        self._outer = outer and weakref.proxy(outer)  # a cycle would keep the rows alive after the solve
+        self._inner: RowCache | None = None
         self._lock = threading.Lock()
 
     @property
     def exact(self) -> Gram:
         return self.source.exact
 
+    def _covering(self, *points: np.ndarray) -> "RowCache | None":
+        inner = self._inner
+        return inner if inner is not None and all(inner.place[each].min(initial=0) >= 0 for each in points) else None
+
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        if (inner := self._covering(columns)) is not None:
+            return inner.block(rows, columns, out)
         K = empty_block(len(rows), len(columns), self.dtype) if out is None else out
-        slots = self.slot[rows]
-        _gather(self.store, slots, self.place[columns], K)
-        if len(missing := np.flatnonzero(slots < 0)):
+        if len(missing := self._read(rows, columns, K)):
             K[missing, : len(columns)] = self.source.block(rows[missing], columns)
         return K[:, : len(columns)]
 
-    def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    def _read(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Copy what is stored, here or outside, and return the places of the other rows."""
+        slots = self.slot[rows]
+        _gather(self.store, slots, self.place[columns], out)
+        if self._outer is None:
+            return np.flatnonzero(slots < 0)
+        outside = np.where(slots < 0, self._outer.slot[rows], -1)
+        _gather(self._outer.store, outside, self._outer.place[columns], out)
+        return np.flatnonzero((slots < 0) & (outside < 0))
+
+    def _fill(self, wanted: np.ndarray) -> None:
         with self._lock:
-            new = np.unique(columns[self.slot[columns] < 0])[: len(self.store) - self.used]
-            if len(new):
-                self.source.block(new, self.points, self.store[self.used : self.used + len(new)])
-                self.slot[new] = np.arange(self.used, self.used + len(new))
-                self.used += len(new)
+            new = np.unique(wanted[self.slot[wanted] < 0])[: len(self.store) - self.used]
+            known = np.zeros(len(new), bool) if self._outer is None else self._outer.slot[new] >= 0
+            for rows, read in (new[known], True), (new[~known], False):
+                target = self.store[self.used : self.used + len(rows)]
+                if read:
+                    target[:, len(self.points) :] = 0
+                    self._read(rows, self.points, target)
+                elif len(rows):
+                    self._columns.block(self.source.points, rows, target)
+                self.slot[rows] = np.arange(self.used, self.used + len(rows))
+                self.used += len(rows)
+
+    def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        if self._outer is None and 0 < len(rows) < _NARROW * len(self.points) and self.slot[columns].min(initial=0) < 0:
+            inner = self._inner = self._covering(rows) or RowCache(self.source, rows, self)
+            return inner.product(rows, columns, coef)
+        self._fill(columns)
         slots = self.slot[columns]
         stored = slots >= 0
-        parts = np.array_split(np.flatnonzero(stored), thread_count() if len(columns) > 64 else 1)
+        parts = np.array_split(np.flatnonzero(stored), 2 if len(columns) * len(self.points) > 500_000 else 1)
         sums = sum(share(lambda part: self._combine(slots[part], coef[part]), parts), np.zeros(1))[self.place[rows]]
         return sums if stored.all() else sums + self.source.product(rows, columns[~stored], coef[~stored])
 
     def _combine(self, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
         sums = np.zeros(self.store.shape[1], self.dtype)
         _add_rows(self.store, slots, coef.astype(self.dtype), sums)
-        return sums
+        return sums[: len(self.points)]
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self.source.magnitude(rows, columns, coef)

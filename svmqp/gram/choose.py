@@ -10,6 +10,7 @@ from .base import Gram
 from .dense import DenseGram
 from .factor import FactorGram
 from .lazy import LazyGram
+from .remote import RemoteGram, RemoteRows
 
 _SMALL_MAP = 100  # features, up to which a polynomial kernel is worth factoring
 _FAR = 10  # standard deviations from the origin, past which a feature is centred
@@ -20,6 +21,9 @@ def make_gram(kernel: Kernel, X: Matrix, live: np.ndarray | None = None, centre:
 
     `centre` says that the problem does not depend on the origin, as when coefficients sum to zero.
     """
+    if isinstance(X, RemoteRows):
+        sample = X[np.arange(0, X.shape[0], X.shape[0] // 256 + 1)] if centre and kernel.linear_part else None
+        return RemoteGram(kernel, X, None if sample is None else far_origin(sample))
     gram = _represent(kernel, X, live, centre)
     if kernel.psd and (isinstance(kernel, Precomputed) or kernel.compiled.program is None):
         _spot_check(gram)

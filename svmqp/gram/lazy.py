@@ -10,12 +10,15 @@ import scipy.sparse as sp
 
 from ..checks import Matrix, require_symmetric
 from ..kernels import Kernel
-from ..kernels.evaluate import Columns, Formula
+from ..kernels.evaluate import Columns, Formula, combinations, symmetric_product
 from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import RowCache
+from .dense import DenseGram
 
 _CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
+_STORED = 800  # points whose whole Gram matrix is cheaper than the blocks of each pair of classes
+_MIRRORED = 1000  # support vectors from which symmetry pays
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 
 
@@ -26,6 +29,7 @@ class LazyGram(Gram):
         self.kernel, self.X, self.origin = kernel, X, origin
         self.source, self.points = self._represent(shifted(X, origin))
         self.diagonal = self.source.diagonal_of(self.points)
+        self.cost = self.points.width + 12
         self._largest = require_representable(self.diagonal, kernel)
         self._shared: list[Gram] | None = None
 
@@ -42,6 +46,23 @@ class LazyGram(Gram):
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return Columns(self.source.compiled, self.points, columns).dot(self.points, coef, rows)
 
+    def values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+        """Among the support vectors, each kernel value serves both its row and its column."""
+        support = c.nonzero()[0]
+        if len(support) < _MIRRORED or self.source.compiled.program is None or self.factor is not None:
+            return super().values(points, c)
+        rest, values = np.flatnonzero(c == 0), np.empty(len(c))
+        values[support] = symmetric_product(self.source.compiled, self.points, points[support], c[support])
+        values[rest] = self.product(points[rest], points[support], c[support])
+        return values
+
+    def many_values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+        if self.factor is not None:
+            return super().many_values(points, c)
+        support = c.any(axis=0).nonzero()[0]
+        columns = Columns(self.source.compiled, self.points, points[support])
+        return combinations(columns, self.points.X[points], sp.csr_array(c[:, support])).T
+
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         absolute = Formula(lambda pair: abs(self.source.formula(pair)))
         return Columns(absolute, self.points, columns).dot(self.points, np.abs(coef), rows)
@@ -54,7 +75,7 @@ class LazyGram(Gram):
         return first if np.count_nonzero(first != np.arange(self.n)) > _MERGED_SHARE * self.n else None
 
     def rough(self, rows: np.ndarray) -> Gram:
-        single = self._single
+        single = self.single
         if single is self or self.points.width < _CACHED_WIDTH:
             return single
         if self._shared is None or 2 * len(rows) < self.n:
@@ -62,6 +83,10 @@ class LazyGram(Gram):
         if not self._shared:
             self._shared.append(RowCache(single, np.arange(self.n)))
         return self._shared[0]
+
+    def for_many_problems(self) -> Gram:
+        small = self.n <= _STORED and self.factor is None and self.origin is None
+        return DenseGram(self.kernel, self.X, raw=self.matrix) if small and self.kernel.compiled.program else self
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
@@ -73,7 +98,7 @@ class LazyGram(Gram):
             self._shared = outer
 
     @cached_property
-    def _single(self) -> Gram:
+    def single(self) -> "LazyGram":
         """This Gram in float32, if its numbers fit well inside that range."""
         program, points = self.source.compiled.program, self.points
         if program is None or not 1e-12 < self._largest < 1e12:
@@ -92,7 +117,7 @@ class LazyGram(Gram):
         return _Float32Gram(self, single) if not len(values) or max(values.max(), -values.min()) < 1e12 else self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_single", "matrix")} | {
+        return {name: value for name, value in vars(self).items() if name not in ("single", "matrix")} | {
             "_shared": None
         }
 
@@ -103,7 +128,7 @@ class _Float32Gram(LazyGram):
 
     def __init__(self, parent: LazyGram, points: Points) -> None:
         self.kernel, self.source, self.diagonal = parent.kernel, parent.source, parent.diagonal
-        self.points, self._parent = points, parent
+        self.points, self._parent, self.cost = points, parent, parent.cost / 2
 
     @property
     def exact(self) -> Gram:

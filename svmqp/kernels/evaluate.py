@@ -59,12 +59,17 @@ def padded(count: int, dtype: Any) -> int:
     return -(-count // lanes) * lanes
 
 
-def empty_block(height: int, width: int, dtype: Any) -> np.ndarray:
-    """An unset matrix whose rows are whole vectors and start on cache lines."""
+def empty_block(height: int, width: int, dtype: Any, reuse: list[np.ndarray] | None = None) -> np.ndarray:
+    """An unset matrix whose rows are whole vectors and start on cache lines.
+
+    It takes over the memory kept in `reuse`, if that is given: fresh pages cost more than kernel values do.
+    """
     width = padded(width, dtype)
-    memory = np.empty(height * width + 16, dtype)
-    start = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
-    return memory[start : start + height * width].reshape(height, width)
+    size, reuse = height * width * (4 if dtype is np.float32 else 8), [] if reuse is None else reuse
+    if not reuse or len(reuse[0]) < size:
+        memory = np.empty(size + 64, np.uint8)
+        reuse[:] = [memory[-memory.ctypes.data % 64 :]]
+    return reuse[0][:size].view(dtype).reshape(height, width)
 
 
 class Columns:
@@ -73,11 +78,11 @@ class Columns:
     An entry never depends on which other rows are evaluated with it, nor on the number of threads.
     """
 
-    def __init__(self, formula: Formula, Z: Points, chosen: np.ndarray | None = None) -> None:
+    def __init__(self, formula: Formula, Z: Points, chosen: np.ndarray | None = None, room: int = _PIECE_BYTES) -> None:
         self.formula, self.Z = formula, Z
         self.chosen = np.arange(Z.n) if chosen is None else chosen
         per_column = 8 * Z.width + (Z.d // 2 if Z.sparse else 0) * 32 // BYTES
-        self._piece = padded(int(_PIECE_BYTES // (per_column + 8)) + 1, np.float32)
+        self._piece = padded(int(room // (per_column + 8)) + 1, np.float32)
         self._packed: Any = None
 
     def dot(self, X: Points, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
@@ -88,8 +93,7 @@ class Columns:
             for part, block in self._numpy_blocks(X, rows):
                 sums[part] = block @ coef
         elif len(coef):
-            weights = np.zeros(padded(len(coef), X.dtype), X.dtype)
-            weights[: len(coef)] = coef
+            weights = _whole_vectors(coef, X.dtype)
             for start, packed in self._pieces():
                 self._sweep(X, rows, packed, weights[start:], sums, np.empty((0, 0), X.dtype))
         return sums
@@ -134,19 +138,49 @@ class Columns:
         self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
     ) -> None:
         program, flat = tuple(self.formula.program or ()), X.flat
+        unmirrored = coef[:0], coef[:0]
         work = len(rows) * len(packed[3]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
         if work < _SHARED_WORK:
-            tiles.sweep(flat, X.d, rows, packed, program, coef, sums, K)
+            tiles.sweep(flat, X.d, rows, packed, program, coef, sums, K, unmirrored)
             return
         # Several tasks a thread, so that a thread that starts late or is held up delays nobody.
-        count = max(min(8, int(2 * work // _SHARED_WORK)) * thread_count() // 2, int(work // _TASK_WORK), 1)
+        each = 1 if len(rows) < len(packed[3]) // 4 else min(4, int(work // _SHARED_WORK))  # each task reads all panels
+        count = thread_count() * max(each, int(work // (_TASK_WORK * thread_count())) + 1)
         height = -(-len(rows) // (count * tiles.TILE)) * tiles.TILE
 
         def task(top: int) -> None:
             part = slice(top, top + height)
-            tiles.sweep(flat, X.d, rows[part], packed, program, coef, sums[part], K[part])
+            tiles.sweep(flat, X.d, rows[part], packed, program, coef, sums[part], K[part], unmirrored)
 
         share(task, range(0, len(rows), height))
+
+
+def _whole_vectors(values: np.ndarray, dtype: Any) -> np.ndarray:
+    extended = np.zeros(padded(len(values), dtype), dtype)
+    extended[: len(values)] = values
+    return extended
+
+
+def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """K @ coef for the Gram matrix of the chosen points, from its lower triangle, a strip of columns at a time."""
+    program, sums, strip = tuple(formula.program or ()), np.zeros(len(chosen)), 128 if len(chosen) < 4000 else 512
+
+    def task(left: int) -> np.ndarray:
+        columns, weights = chosen[left : left + strip], _whole_vectors(coef[left : left + strip], X.dtype)
+        below, part, mirror = coef[left:].astype(X.dtype), np.zeros(len(chosen) - left), np.zeros_like(weights)
+        below[:strip] = 0  # the square on the diagonal is summed whole
+        packed = Columns(formula, X, columns)._pack(columns)
+        tiles.sweep(
+            X.flat, X.d, chosen[left:], packed, program, weights, part, np.empty((0, 0), X.dtype), (below, mirror)
+        )
+        part[: len(columns)] += mirror[: len(columns)]
+        return part
+
+    strips = range(0, len(chosen), strip)
+    for batch in range(0, len(strips), 64):  # summed in order, so that the result never depends on timing
+        for part in share(task, strips[batch : batch + 64]):
+            sums[len(sums) - len(part) :] += part
+    return sums
 
 
 def chunks(X: Matrix, like: Points) -> Iterator[Points]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..checks import Matrix, as_number
 from ..errors import InputError
@@ -45,13 +46,13 @@ def _variance(X: Matrix, weights: np.ndarray | None) -> float:
     """Of all the entries together, without a copy of X unless a large mean would cancel the digits."""
     share = (np.ones(X.shape[0]) if weights is None else weights) / X.shape[1]
     share /= share.sum() * X.shape[1]
-    dense = isinstance(X, np.ndarray)
-    mean = float((share * (np.einsum("ij->i", X) if dense else X.sum(axis=1))).sum())
-    square = float((share * (np.einsum("ij,ij->i", X, X) if dense else (X * X).sum(axis=1))).sum())
+    X, dense = getattr(X, "array", X), isinstance(X, np.ndarray)  # rows on Dask workers are summed there
+    mean = float((share * np.asarray(np.einsum("ij->i", X) if dense else X.sum(axis=1))).sum())
+    square = float((share * np.asarray(np.einsum("ij,ij->i", X, X) if dense else (X * X).sum(axis=1))).sum())
     if not 1e-280 < square < 1e280 and (largest := abs(X[share.nonzero()[0]]).max()):
         raise InputError(f"gamma='scale' cannot be computed for features of size {largest:.1e}; rescale X.")
     if mean**2 <= 0.99 * square:
         return square - mean**2
-    deviations = (X if dense else X.toarray()) - mean  # a mean this large leaves next to no zeros
-    variance = float((share * np.einsum("ij,ij->i", deviations, deviations)).sum())
+    deviations = (X.toarray() if sp.issparse(X) else X) - mean  # a mean this large leaves next to no zeros
+    variance = float((share * np.asarray((deviations * deviations).sum(axis=1))).sum())
     return variance if variance > 1e-28 * square else 0.0

@@ -22,12 +22,14 @@ class Untraceable(Exception):
 
 
 class Program(NamedTuple):
-    """Each step (code, to, a, b), with constants (scale, shift), sets `to` = code(scale * a + shift, b)."""
+    """Each step (code, to, a, b), with constants (scale, shift), sets `to` = code(scale * a + shift, b).
+
+    The last step gives the kernel's value.
+    """
 
     needs: np.ndarray
     steps: np.ndarray
     constants: np.ndarray
-    result: int
 
 
 class _Recorder:
@@ -111,6 +113,7 @@ def trace(formula: Callable[[Any], Any]) -> Program | None:
         return None
     if not isinstance(value, _Symbol):
         return None
-    result = value.settled().register
+    if not recorder.steps or value.settled().register != recorder.steps[-1][1]:
+        recorder.step(AFFINE, value)
     steps = np.array(recorder.steps, dtype=np.int64).reshape(-1, 4)
-    return Program(recorder.needs, steps, np.array(recorder.constants, dtype=float).reshape(-1, 2), result)
+    return Program(recorder.needs, steps, np.array(recorder.constants, dtype=float).reshape(-1, 2))

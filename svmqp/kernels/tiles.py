@@ -9,6 +9,7 @@ Points arrive as `(values, indices, indptr, norms)`: CSR with squared norms, or 
 flat row-major values alone.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ Array = np.ndarray
 Flat = tuple[Array, Array, Array, Array]
 
 TILE = 32
+_DEPTH = 80  # features of a panel that stay in the L1 cache while a tile's rows use them
 _PANEL_BYTES = 400_000  # of panels that stay in the L2 cache while rows stream past
 _CANCELLED = 1 / 1024  # a sparse distance below this share of the norms has lost too many digits
 
@@ -37,24 +39,27 @@ def pack(Z: Flat, d: int, columns: Array, slots: Array) -> tuple[Array, Array]:
     count = (len(columns) + W - 1) // W
     used = 1 if len(indptr) else count * d
     for j in range(len(columns) if len(indptr) else 0):
-        for at in range(indptr[columns[j]], indptr[columns[j] + 1]):
-            if slots[j // W, indices[at]] == 0:
-                slots[j // W, indices[at]] = used
+        table = slots[j // W]
+        for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
+            if table[np.uint32(indices[at])] == 0:
+                table[np.uint32(indices[at])] = used
                 used += 1
     panels, lengths = aligned(used * W, values), aligned(count * W, values)
     zero = filled(values, 0)
-    for at in range(0, len(panels), W):
+    for at in range(0 if len(indptr) else max(0, count - 1) * d * W, len(panels), W):
         store(panels, at, zero)
     for at in range(0, len(lengths), W):
         store(lengths, at, zero)
-    for j in range(len(columns)):
-        if len(indptr):
-            lengths[j] = norms[columns[j]]
-            for at in range(indptr[columns[j]], indptr[columns[j] + 1]):
-                panels[slots[j // W, indices[at]] * W + j % W] = values[at]
-        else:
-            for k in range(d):
-                panels[(j // W * d + k) * W + j % W] = values[columns[j] * d + k]
+    for panel in range(count):
+        part = columns[panel * W : (panel + 1) * W]
+        for lane in range(len(part) if len(indptr) else 0):
+            lengths[panel * W + lane] = norms[part[lane]]
+            for at in range(indptr[part[lane]], indptr[part[lane] + 1]):
+                panels[slots[panel, indices[at]] * W + lane] = values[at]
+        for first in range(0, 0 if len(indptr) else d, _DEPTH):
+            for lane in range(len(part)):
+                for k in range(first, min(first + _DEPTH, d)):
+                    panels[np.uintp((panel * d + k) * W + lane)] = values[np.uintp(part[lane] * d + k)]
     return panels, lengths
 
 
@@ -63,19 +68,22 @@ def _dense_measure(term: Any) -> Any:
     def measure(X: Array, starts: Array, d: int, panels: Array, panel: int, out: Array, at: int) -> None:
         """Sum a term over the features for four rows at once, so that each load serves four sums."""
         W = lanes(X)
-        for r in range(0, len(starts), 4):
-            x0, x1, x2, x3 = starts[r], starts[r + 1], starts[r + 2], starts[r + 3]
-            s0 = s1 = s2 = s3 = filled(X, 0)
-            for k in range(d):
-                z = load(panels, (panel * d + k) * W)
-                s0 = term(s0, spread(X, x0 + k), z)
-                s1 = term(s1, spread(X, x1 + k), z)
-                s2 = term(s2, spread(X, x2 + k), z)
-                s3 = term(s3, spread(X, x3 + k), z)
-            store(out, at + r * W, s0)
-            store(out, at + (r + 1) * W, s1)
-            store(out, at + (r + 2) * W, s2)
-            store(out, at + (r + 3) * W, s3)
+        for first in range(0, d, _DEPTH):
+            for r in range(0, len(starts), 4):
+                x0, x1, x2, x3, to = starts[r], starts[r + 1], starts[r + 2], starts[r + 3], at + r * W
+                s0 = s1 = s2 = s3 = filled(X, 0)
+                if first:
+                    s0, s1, s2, s3 = load(out, to), load(out, to + W), load(out, to + 2 * W), load(out, to + 3 * W)
+                for k in range(first, min(first + _DEPTH, d)):
+                    z = load(panels, (panel * d + k) * W)
+                    s0 = term(s0, spread(X, x0 + k), z)
+                    s1 = term(s1, spread(X, x1 + k), z)
+                    s2 = term(s2, spread(X, x2 + k), z)
+                    s3 = term(s3, spread(X, x3 + k), z)
+                store(out, to, s0)
+                store(out, to + W, s1)
+                store(out, to + 2 * W, s2)
+                store(out, to + 3 * W, s3)
 
     return measure
 
@@ -136,73 +144,124 @@ def _sparse_distances(X: Flat, rows: Array, Z: Flat, columns: Array, lengths: Ar
                 out[(L1 * TILE + r) * W + lane] = _merged_distance(X, rows[r], Z, columns[lane], not needs[L1])
 
 
+@partial(leaf, forceinline=True)
+def _carry_out(code: int, value: Any, registers: Array, other: int) -> Any:
+    if code == EXP2:
+        return exp2(value)
+    if code == SQRT:
+        return sqrt(value)
+    if code == ADD:
+        return value + load(registers, other)
+    if code == MULTIPLY:
+        return value * load(registers, other)
+    return value if code == AFFINE else absolute(value)
+
+
 @leaf
-def _run(steps: Array, constants: Array, registers: Array, height: int) -> None:
-    """Carry out a kernel's program on one tile."""
-    W = lanes(registers)
+def _run(
+    steps: Array, constants: Array, registers: Array, height: int, weights: Any, running: int, row_coef: Array
+) -> Any:
+    """Carry out a kernel's program on one tile.
+
+    If `running` is set, the last step's values are not stored: they are added there, times `weights`.
+    Their sum down the rows, times `row_coef` if that is not empty, is returned.
+    """
+    W, mirrored = lanes(registers), filled(registers, 0)
     for step in range(len(steps)):
-        code = steps[step, 0]
+        code, summed = steps[step, 0], running and step == len(steps) - 1
         to, a, b = steps[step, 1] * TILE * W, steps[step, 2] * TILE * W, steps[step, 3] * TILE * W
         scale, shift = filled(registers, constants[step, 0]), filled(registers, constants[step, 1])
-        for at in range(0, height * W, W):
-            value = scale * load(registers, a + at) + shift
-            if code == EXP2:
-                value = exp2(value)
-            elif code == SQRT:
-                value = sqrt(value)
-            elif code == ADD:
-                value += load(registers, b + at)
-            elif code == MULTIPLY:
-                value *= load(registers, b + at)
-            elif code != AFFINE:
-                value = absolute(value)
-            store(registers, to + at, value)
+        for r in range(height):
+            value = _carry_out(code, scale * load(registers, a + r * W) + shift, registers, b + r * W)
+            if summed:
+                store(registers, running + r * W, load(registers, running + r * W) + weights * value)
+                if len(row_coef):
+                    mirrored += spread(row_coef, r) * value
+            else:
+                store(registers, to + r * W, value)
+    return mirrored
+
+
+@leaf
+def _measure(X: Flat, d: int, rows: Array, starts: Array, packed: Any, panel: int, needs: Array, out: Array) -> None:
+    """Fill the registers that a program starts from."""
+    Z, columns, panels, lengths, slots = packed
+    W = lanes(panels)
+    if len(X[2]):
+        _sparse_dot(X, rows, panels, slots[panel], out)
+        _sparse_distances(X, rows, Z, columns[panel * W : (panel + 1) * W], lengths[panel * W :], needs, out)
+        return
+    if needs[DOT]:
+        _dense_dot(X[0], starts, d, panels, panel, out, DOT * TILE * W)
+    if needs[SQDIST]:
+        _dense_sqdist(X[0], starts, d, panels, panel, out, SQDIST * TILE * W)
+    if needs[L1]:
+        _dense_l1(X[0], starts, d, panels, panel, out, L1 * TILE * W)
 
 
 @jit
-def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array) -> None:
+def sweep(
+    X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array, mirror: Any
+) -> None:
     """Add k(X[rows], columns) @ coef to `sums` or, if `coef` is empty, write the block to `K`.
 
-    `coef` and the rows of `K` are padded to whole vectors.
+    `coef` and the rows of `K` are padded to whole vectors. If `mirror` is a coefficient for each row and a
+    sum for each column, the transposed product is added to those sums too.
     """
-    Z, columns, panels, lengths, slots = packed
-    needs, steps, constants, result = program
+    steps, panels = program[1], packed[2]
     W = lanes(panels)
-    registers = aligned((L1 + 2 + len(steps)) * TILE * W, panels)
-    running = len(registers) - TILE * W
-    starts = np.empty(TILE, np.int64)
-    count = len(lengths) // W
+    registers, starts = aligned((L1 + 2 + len(steps)) * TILE * W, panels), np.empty(TILE, np.int64)
+    count = len(packed[3]) // W
     stride = max(1, _PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
     for first in range(0, count, stride):
         for top in range(0, len(rows), TILE):
-            tile = rows[top : top + TILE]
-            for r in range(TILE):
-                starts[r] = tile[min(r, len(tile) - 1)] * d
-                store(registers, running + r * W, filled(panels, 0))
-            fours = starts[: (len(tile) + 3) // 4 * 4]
-            for panel in range(first, min(first + stride, count)):
-                if len(X[2]):
-                    _sparse_dot(X, tile, panels, slots[panel], registers)
-                    part = columns[panel * W : (panel + 1) * W]
-                    _sparse_distances(X, tile, Z, part, lengths[panel * W :], needs, registers)
-                else:
-                    if needs[DOT]:
-                        _dense_dot(X[0], fours, d, panels, panel, registers, DOT * TILE * W)
-                    if needs[SQDIST]:
-                        _dense_sqdist(X[0], fours, d, panels, panel, registers, SQDIST * TILE * W)
-                    if needs[L1]:
-                        _dense_l1(X[0], fours, d, panels, panel, registers, L1 * TILE * W)
-                _run(steps, constants, registers, len(tile))
-                if len(coef):
-                    weights = load(coef, panel * W)
-                    for r in range(len(tile)):
-                        values = load(registers, (result * TILE + r) * W)
-                        store(registers, running + r * W, load(registers, running + r * W) + weights * values)
-                else:
-                    for r in range(len(tile)):
-                        store(K, (top + r) * K.shape[1] + panel * W, load(registers, (result * TILE + r) * W))
-            for r in range(len(tile) if len(coef) else 0):
-                sums[top + r] += total(load(registers, running + r * W))
+            outputs = coef, sums[top:], K[top:], mirror[0][top:], mirror[1]
+            _strip(
+                X,
+                d,
+                rows[top : top + TILE],
+                starts,
+                packed,
+                first,
+                min(first + stride, count),
+                program,
+                registers,
+                outputs,
+            )
+
+
+@leaf
+def _strip(
+    X: Flat,
+    d: int,
+    rows: Array,
+    starts: Array,
+    packed: Any,
+    first: int,
+    stop: int,
+    program: Any,
+    registers: Array,
+    outputs: Any,
+) -> None:
+    """The tiles of up to `TILE` rows with a range of panels."""
+    (needs, steps, constants), (coef, sums, K, row_coef, column_sums) = program, outputs
+    W, zero = lanes(registers), filled(registers, 0)
+    result, running = steps[-1, 1] * TILE * W, len(registers) - TILE * W
+    for r in range(TILE):
+        starts[r] = rows[min(r, len(rows) - 1)] * d
+        store(registers, running + r * W, zero)
+    for panel in range(first, stop):
+        _measure(X, d, rows, starts[: (len(rows) + 3) // 4 * 4], packed, panel, needs, registers)
+        if len(coef):
+            mirrored = _run(steps, constants, registers, len(rows), load(coef, panel * W), running, row_coef)
+            if len(row_coef):
+                store(column_sums, panel * W, load(column_sums, panel * W) + mirrored)
+        else:
+            _run(steps, constants, registers, len(rows), zero, 0, row_coef)
+            for r in range(len(rows)):
+                store(K, r * K.shape[1] + panel * W, load(registers, result + r * W))
+    for r in range(len(rows) if len(coef) else 0):
+        sums[r] += total(load(registers, running + r * W))
 
 
 @jit

@@ -31,6 +31,21 @@ def balance(qp: QP, beta: Array, gradient: Array) -> Balance:
     return Balance(multipliers, intervals, *_scan(gradient, beta, qp.lower, qp.upper, qp.group, multipliers, intervals))
 
 
+def inexact_multipliers(qp: QP, beta: Array, gradient: Array) -> Array:
+    """m for a β that only comes near its bounds, so that every variable looks free.
+
+    The mean is weighted by distance from the bounds, and so comes from the variables that plainly are.
+    """
+    size = np.abs(beta).max()
+    weight = np.clip(np.minimum(beta - qp.lower, qp.upper - beta), 0, size)
+    if weight.max() > 1e-6 * size:
+        multipliers, _, rank, _ = np.linalg.lstsq((qp.A * weight).T, -gradient * weight, rcond=1e-6)
+        if rank == len(qp.A):
+            return multipliers
+    nearest = np.where(beta - qp.lower < qp.upper - beta, qp.lower, qp.upper)
+    return balance(qp, np.where(weight > 1e-6 * size, beta, nearest), gradient).multipliers
+
+
 @jit
 def _scan(
     g: Array, beta: Array, lower: Array, upper: Array, group: Array, multipliers: Array, intervals: Array

@@ -9,7 +9,7 @@ import numpy as np
 from ..checks import EPS
 from ..display import html_table
 from ..qp import QP
-from .balance import balance
+from .balance import balance, inexact_multipliers
 
 Array = np.ndarray
 
@@ -62,7 +62,7 @@ class Certificate:
     @cached_property
     def reduced_gradient(self) -> Array:
         """r = gradient + Aᵀm: for a C-SVC, f(x) − y."""
-        return self.gradient + self.multipliers @ self.qp.A
+        return self.qp.reduced(self.gradient, self.multipliers)
 
     @cached_property
     def state(self) -> Array:
@@ -171,7 +171,7 @@ class Certificate:
 def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: Array | None = None) -> Certificate:
     """Check β. A `foreign` one may miss its bounds and equalities by an amount that `tol` cannot see.
 
-    `curvature` spares the pass over the kernel when the caller has just made it for this very β.
+    `curvature` spares the pass over the kernel when the caller makes that pass for several β at once.
     """
     curvature = qp.curvature(beta) if curvature is None else curvature
     gradient = curvature + qp.linear
@@ -186,17 +186,24 @@ def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: A
         placed = _on_bounds(qp, beta, allowance)
     feasible = bool(miss <= allowance and (placed >= qp.lower).all() and (placed <= qp.upper).all())
     multipliers, intervals, violation, _ = balance(qp, placed, gradient)
+    if foreign and violation > tol * qp.unit_at(multipliers):
+        multipliers = inexact_multipliers(qp, beta, gradient)
+        intervals = np.column_stack([multipliers, multipliers])
     unit, floor = qp.unit_at(multipliers), 0.0
     if not violation <= tol * unit or _may_be_meaningless(qp, size, unit):
-        floor = FLOOR * float(
-            (qp.curvature(beta, absolute=True) + np.abs(qp.linear))[qp.lower < qp.upper].max(initial=0)
-        )
+        floor = _floor(qp, beta)
     if unit <= floor:  # the decision function has no scale of its own left
         unit = floor = max(floor, 1e-300)
     floor = floor / unit if violation > tol * unit or floor > MEANINGLESS * unit else 0.0
     return Certificate(
         qp.without_gram(), beta, placed, curvature, multipliers, intervals, unit, violation / unit, feasible, tol, floor
     )
+
+
+def _floor(qp: QP, beta: Array) -> float:
+    """The equalities pass the rounding of one huge variable on to the others, even if its own kernel row is tiny."""
+    terms = (qp.curvature(beta, absolute=True) + np.abs(qp.linear))[qp.lower < qp.upper].max(initial=0)
+    return FLOOR * float(max(terms, np.abs(beta).max() * qp.typical_curvature * qp.diagonal.any()))
 
 
 def _may_be_meaningless(qp: QP, size: Array, unit: float) -> bool:

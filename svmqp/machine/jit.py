@@ -20,15 +20,19 @@ def jit(function: Callable[..., Any]) -> Any:
         return numba.njit(**_OPTIONS)(function)
 
 
-def leaf(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a function that only compiled code calls; it is cached with its callers."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+def leaf(function: Callable[..., Any], allocates: bool = False, **options: Any) -> Any:
+    """Compile a function that only compiled code calls; it is cached with its callers.
+
+    Unless it `allocates`, it counts no references: each count is an atomic operation, and in an inner loop
+    those cost as much as the arithmetic.
+    """
+    return numba.njit(no_cpython_wrapper=True, _nrt=allocates, **_OPTIONS, **options)(function)
 
 
 @cache
 def _announce(folder: str | None) -> None:
     installed = Path(__file__).stat().st_mtime
-    if folder is None or not any(index.stat().st_mtime >= installed for index in Path(folder).glob("*.nbi")):
+    if folder is None or not any(index.stat().st_mtime >= installed for index in Path(folder).glob("tiles.sweep*.nbi")):
         logging.getLogger("svmqp").warning("svmqp is compiling its solver for this machine; it takes seconds.")
 
 

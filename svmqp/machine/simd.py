@@ -247,7 +247,7 @@ def exp2(typing: Any, a: Any) -> Any:
     return _lanewise(emit, a, a)
 
 
-@leaf
+@partial(leaf, allocates=True)
 def aligned(size: int, like: np.ndarray) -> np.ndarray:
     """An unset flat array that starts on a cache line; a vector that straddles two costs double."""
     memory = np.empty(size + 16, like.dtype)

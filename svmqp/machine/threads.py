@@ -30,9 +30,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
+def inside_task() -> bool:
+    """Whether the caller is a task of `share`, whose siblings already hold the other cores."""
+    return getattr(_local, "stop", None) is not None
+
+
 def thread_count() -> int:
-    """How many threads `share` would use here; one inside a task, whose siblings hold the others."""
-    return 1 if getattr(_local, "stop", None) else _cores()
+    """How many threads `share` would use here."""
+    return 1 if inside_task() else _cores()
 
 
 def raise_if_abandoned() -> None:

@@ -176,7 +176,11 @@ def classifier(
     classes, codes, weights = labels
     if single and len(classes) == 2:
         return Dual(form(two_classes(X, kernel, classes, codes, weights, centre)))
-    gram, names, everyone = gram_of(X, kernel, weights, centre), classes.tolist(), np.arange(len(codes))
+    gram, names, everyone = (
+        gram_of(X, kernel, weights, centre).for_many_problems(),
+        classes.tolist(),
+        np.arange(len(codes)),
+    )
     if strategy == "ovo":
         members = [((codes == place) & (weights > 0)).nonzero()[0] for place in range(len(classes))]
         pairs = combinations(range(len(classes)), 2)
@@ -202,6 +206,8 @@ def classifier(
 def _build(strategy: str, X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, parameters: Any) -> Any:
     X = as_data(X)
     labels = weighted_labels(y, X.shape[0], sample_weight, class_weight)
+    if unknown := parameters.keys() - ({"nu"} if "nu" in parameters else {"C", "loss", "intercept"}):
+        raise InputError(f"Cannot use {', '.join(sorted(unknown))} here; pass either nu, or C, loss and intercept.")
     form = partial(FORMS["nu_svc" if "nu" in parameters else "c_svc"], **parameters)
     return classifier(X, kernel, labels, strategy, form, parameters.get("intercept", True), single=False)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix
+from ..checks import Matrix, finite_values
 from ..display import html_table
 from ..kernels import Kernel
 from ..kernels.evaluate import Columns, combinations
@@ -16,6 +16,7 @@ from ..kernels.points import shifted
 from ..kernels.rkhs import as_points, columns_of, is_linear
 from ..kkt import Certificate
 from ..machine.jit import jit
+from ..model import lazy_on_dask
 
 Array = np.ndarray
 
@@ -68,18 +69,21 @@ class MulticlassModel:
         X, (columns, coef) = as_points(X, self.kernel, self.n_features), self._terms
         height = _HELD_VALUES // len(self.offsets) + 1
         for top in range(0, max(X.shape[0], 1), height):
-            yield combinations(columns, shifted(X[top : top + height], self.origin), coef) + self.offsets
+            yield finite_values(combinations(columns, shifted(X[top : top + height], self.origin), coef) + self.offsets)
 
+    @lazy_on_dask
     def problem_values(self, X: Any) -> Array:
         """fₚ(x), with a column for each pair or class. Each support vector is evaluated once."""
         return np.concatenate(list(self._values(X)))
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Array:
         """A score for each class. For pairs it is the votes, plus under a third of a vote for confidence."""
         if self.strategy == "ovr":
             return self.problem_values(X)
         return np.concatenate([_votes(np.ascontiguousarray(values), len(self.classes)) for values in self._values(X)])
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
         return self.interpret(self.decision_function(X))

@@ -19,6 +19,8 @@ class Choice(NamedTuple):
 
 def choose(qp: QP, tol: float) -> Choice:
     """OSQP through cvxpy for a small dual at a tight tolerance, and otherwise the native solver."""
+    if not qp.gram.is_local:
+        return Choice("smo", "the rows are on Dask workers")
     if qp.size > SMALL and len(set(qp.owner[: 2 * SMALL + 1].tolist())) > SMALL:  # twins count once
         return Choice("smo", f"past {SMALL:,} points the native solver is far faster than a general one")
     if tol > TIGHT:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..kkt import MEANINGLESS, Certificate, certify
-from ..qp import QP
+from ..gram import Gram
+from ..kkt import MEANINGLESS, Certificate, balance, certify
 from .driver import Driver, Inner
 from .feasible import tidy
 from .presolve import Presolved
@@ -15,6 +15,11 @@ from .select import in_play
 Array = np.ndarray
 
 ROUGH_TOL = 5e-4
+"""The tightest tolerance that the float32 search is asked for."""
+
+NEAR = 10  # times the rough answer's error: how close to the margin a variable that may still move is
+_TINY = 300
+_SMALL = 512  # variables, too few for float32 to repay its set-up
 _RETRIES = 4  # proofs in a row that may fail to improve on the best
 
 
@@ -22,35 +27,65 @@ def search(
     problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None = None
 ) -> Array:
     """Bring β close to the optimum, in float32 where that pays. A known `curvature` spares a pass."""
-    qp = problem.qp
-    rough = qp if qp.size <= inner.size or inner.holds_all_free else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
+    qp, beta, cold = problem.qp, beta.copy(), not beta.any()
+    if cold and qp.size <= _TINY and qp.unit.size == 1 and (qp.upper - qp.lower).max() < np.inf:
+        run.report(inner.name, 0.0, balance(qp, beta, qp.linear).violation / qp.unit[0, 0], qp.size)
+        step = inner.step(qp, 0.9 * tol * qp.unit[0, 0], run)  # one block: no gradient to keep, so no driver
+        return beta if step is None else step
+    rough = qp if qp.size <= _SMALL or inner.holds_all_free else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
     single = rough.gram is not qp.gram
-    beta = beta.copy()
-    gradient = (rough.curvature(beta) if curvature is None else curvature) + qp.linear
-    driver = Driver(inner, 0.95 * (max(tol, ROUGH_TOL) if single else tol), run, _objective(qp, beta, gradient))
-    if curvature is None:
-        driver.resolution = float(np.finfo(rough.gram.dtype).eps * np.sqrt(np.square(qp.diagonal * beta).sum()))
+    gradient = qp.linear + (0.0 if cold else rough.curvature(beta) if curvature is None else curvature)
+    aim = max(tol, ROUGH_TOL) if single else tol
+    driver = Driver(inner, 0.95 * aim, run, 0.0 if cold else qp.objective(beta, gradient), qp.gram.least_block)
+    if cold:
+        driver.sketch(rough, beta, gradient, problem.unfold)
+    elif curvature is None:
+        driver.add_noise(rough, beta)
     state = driver.descend(rough, beta, gradient, problem.unfold)
-    unit = qp.unit_at(state.multipliers)
-    if single and state.violation + driver.resolution > tol * unit and not run.limit_reached:
-        # Only variables near the margin can still move, so only they need the float64 gradient.
-        r = gradient + state.multipliers @ qp.A
-        near = in_play(r, beta, qp.lower, qp.upper, 20 * (max(state.violation, 0) + driver.resolution)).nonzero()[0]
-        part = qp.restrict(near, beta, qp.curvature_on(near, beta) + qp.linear[near])
-        step = np.zeros(len(near))
-        Driver(inner, 0.95 * tol, run, driver.objective).descend(
-            part, step, part.linear.copy(), lambda step: problem.unfold(_advanced(qp, beta, near, step))
-        )
-        qp.advance(beta, near, step)
+    error = max(state.violation, 0) + driver.resolution
+    if single and error > tol * qp.unit_at(state.multipliers) and not run.limit_reached:
+        near = in_play(qp.reduced(gradient, state.multipliers), beta, qp.lower, qp.upper, NEAR * error).nonzero()[0]
+        _refine(problem, beta, near, rough.gram, driver, 0.95 * tol)
     return beta
 
 
-def prove(problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run) -> Certificate:
-    """Certify β, carrying on from the certificate's own gradient for as long as it fails and that helps."""
+def _refine(problem: Presolved, beta: Array, near: Array, rough: Gram, earlier: Driver, tol: float) -> None:
+    """Go on, in place, from a float64 gradient of the variables near the margin; only they can still move.
+
+    The error of a float32 search is in proportion to its step, so each fresh gradient buys it more digits.
+    """
+    qp, driver = problem.qp, earlier
+    nearby, moved = qp.subset(near), beta
+    gradient = nearby.linear
+    for gram in rough, rough, qp.gram:
+        gradient = gradient + nearby.response(qp.owner, moved)
+        if nearby.ridge is not None:
+            gradient += nearby.ridge * moved[near]
+        part, step, before = replace(qp.restrict(near, beta, gradient), gram=gram), np.zeros(len(near)), beta.copy()
+        driver = Driver(driver.inner, tol, driver.run, driver.objective, driver.selector.size)
+        state = driver.descend(part, step, gradient.copy(), lambda step: problem.unfold(qp.advanced(beta, near, step)))
+        qp.advance(beta, near, step)
+        moved = beta - before
+        if (
+            state.violation + driver.resolution <= 1.05 * tol * qp.unit_at(state.multipliers)
+            or driver.run.limit_reached
+        ):
+            return
+
+
+def prove(
+    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, known: tuple[Array, Array] | None = None
+) -> Certificate:
+    """Certify β, carrying on from the certificate's own gradient for as long as it fails and that helps.
+
+    With a `known` β and its curvature, the check is provisional: it computes only the change from there.
+    """
     qp, retries, best = problem.qp, 0, np.inf
     while True:
-        beta = tidy(qp, beta, 1e-3 * tol * (qp.unit[0, 0] or float(np.abs(beta).max() * qp.diagonal.max())))
-        certificate = certify(problem.original, problem.unfold(beta), tol)
+        beta = tidy(qp, beta, tol)
+        whole = problem.unfold(beta)
+        curvature = None if known is None else known[1] + problem.original.curvature(whole - known[0])
+        certificate = certify(problem.original, whole, tol, curvature=curvature)
         run.report("certificate", certificate.objective, certificate.violation, problem.original.size)
         retries = 0 if certificate.violation < 0.9 * best else retries + 1
         best = min(best, certificate.violation)
@@ -59,15 +94,5 @@ def prove(problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run) -
         hopeless = certificate.floor > max(MEANINGLESS, certificate.violation / 4)
         if settled or hopeless or retries > _RETRIES or run.limit_reached:
             return certificate
-        driver = Driver(inner, max(0.9 * tol, certificate.floor / 8), run, certificate.objective)
+        driver = Driver(inner, max(0.9 * tol, certificate.floor / 8), run, certificate.objective, qp.gram.least_block)
         driver.descend(qp, beta, certificate.gradient[problem.first].copy(), problem.unfold)
-
-
-def _advanced(qp: QP, beta: Array, chosen: Array, step: Array) -> Array:
-    beta = beta.copy()
-    qp.advance(beta, chosen, step)
-    return beta
-
-
-def _objective(qp: QP, beta: Array, gradient: Array) -> float:
-    return float((beta * (gradient + qp.linear)).sum() / 2)

@@ -6,32 +6,41 @@ the rest, and brings their gradient up to date afterwards from the net change al
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
+from ..checks import EPS
 from ..kkt import Balance, balance
 from ..qp import QP
 from .run import Run
-from .select import in_play, working_set
+from .select import Selector, in_play
 
 Array = np.ndarray
+Lift = Callable[[Array], Array]
 
-SLACK = 0.3  # of the violation: a variable held at its bound by more is set aside
-SHRINK = 0.6  # the share of variables that must be left for no new level to start
-LEVEL_GAIN = 0.1  # a level returns when it has cut the violation to this share
+SLACK = 0.15  # of the violation: a variable that its bound holds by more is set aside
+SHRINK = 0.5  # a new level starts when fewer than this share of the variables are in play
+LEVEL_GAIN = 0.03  # a level returns when it has cut the violation to this share
 BLOCK_GAIN = 0.1  # and so does a block
-SWEEPS = 4  # passes over the free variables without halving the violation, before blocks grow
-KEEP = 0.5
+SKETCH = 6  # a sketch keeps one variable in this many
+SKETCH_GAIN = 0.1
+SKETCH_MIN = 6000  # variables
 
 
 class Inner(Protocol):
-    """Solves blocks. Its `size` doubles, up to `largest`, when the free variables need the room."""
+    """Solves blocks of `size` to `usual` variables, or up to `largest` when the free variables need the room.
+
+    A `native` one is svmqp's own: it follows a ray for as long as it may, and is never given up on.
+    """
 
     name: str
     size: int
+    usual: int
     largest: int
     holds_all_free: bool
+    native: bool
 
     def step(self, block: QP, tol: float, run: Run) -> Array | None:
         """A feasible step that cuts the block's violation to about tol, or None if it has failed."""
@@ -40,17 +49,17 @@ class Inner(Protocol):
 class Driver:
     """One descent, from a point with a known gradient and objective."""
 
-    def __init__(self, inner: Inner, tol: float, run: Run, objective: float) -> None:
+    def __init__(self, inner: Inner, tol: float, run: Run, objective: float, least_block: int = 0) -> None:
         self.inner, self.tol, self.run, self.objective = inner, tol, run, objective
-        self.size = inner.size
+        self.selector = Selector(
+            max(inner.size, min(least_block, inner.largest)), inner.usual, inner.largest, inner.holds_all_free
+        )
         self.stalled = False
         self.resolution = 0.0
         """How far rounding may have carried the running gradient from the true one."""
-        self._best, self._visits, self._idle = np.inf, 0, 0
+        self._idle, self._first_violation = 0, 0.0
 
-    def descend(
-        self, qp: QP, beta: Array, gradient: Array, whole: Callable[[Array], Array], goal: float = 0
-    ) -> Balance:
+    def descend(self, qp: QP, beta: Array, gradient: Array, whole: Lift, goal: float = 0) -> Balance:
         """Improve β and its gradient in place. `whole` turns a β of this problem into one of the caller's."""
         recent = np.zeros(0, np.int64)
         while True:
@@ -59,85 +68,80 @@ class Driver:
             target = max(self.tol * unit, self.resolution, goal)
             if state.violation <= target or self.stalled or self.run.limit_reached:
                 return state
-            r = _reduced(qp, gradient, state.multipliers)
-            slack = SLACK * state.violation
-            if qp.size > self.size and len(recent):
-                playing = in_play(r, beta, qp.lower, qp.upper, slack)
+            r = qp.reduced(gradient, state.multipliers)
+            if qp.size > self.selector.size and len(recent):
+                playing = in_play(r, beta, qp.lower, qp.upper, SLACK * state.violation)
                 if np.count_nonzero(playing) < SHRINK * qp.size:
-                    self._narrow(qp, beta, gradient, whole, playing, max(goal, LEVEL_GAIN * state.violation))
+                    moved = self._narrow(qp, beta, gradient, whole, playing, max(goal, LEVEL_GAIN * state.violation))
+                    recent = recent if moved else recent[:0]
                     continue
             self.run.report(self.inner.name, self.objective, state.violation / max(unit, 1e-300), qp.size)
             if self.run.observer is not None:
                 self.run.observer(lambda: whole(beta))
-            chosen = self._choose(qp, beta, r, state, recent)
-            tol = target if len(chosen) == qp.size else max(target, BLOCK_GAIN * state.violation)
-            recent = self._round(qp, beta, gradient, r, chosen, 0.9 * tol)
+            recent = self.selector.choose(qp, beta, r, state, recent)
+            # A part aims below the target, or it would end just short of it again and again.
+            tol = target if len(recent) == qp.size else max(target / 3, BLOCK_GAIN * state.violation)
+            self._round(qp, beta, gradient, qp.restrict(recent, beta, r[recent]), recent, 0.9 * tol, state.violation)
+
+    def sketch(self, qp: QP, beta: Array, gradient: Array, whole: Lift) -> None:
+        """Solve roughly on an even sample of the variables, so that the first, wild steps touch few rows."""
+        if qp.size > SKETCH_MIN:
+            # Multiples of the golden ratio fall in step with no period in the rows' order.
+            sample = np.arange(qp.size, dtype=np.uint32) * np.uint32(0x9E3779B1) < 2**32 // SKETCH
+            goal = SKETCH_GAIN * balance(qp, beta, gradient).violation
+            self._narrow(qp, beta, gradient, whole, sample, goal, sketch=True)
 
     def _narrow(
-        self, qp: QP, beta: Array, gradient: Array, whole: Callable[[Array], Array], playing: Array, goal: float
-    ) -> None:
+        self, qp: QP, beta: Array, gradient: Array, whole: Lift, playing: Array, goal: float, sketch: bool = False
+    ) -> bool:
+        """Descend in the playing variables alone. Returns whether any moved."""
         chosen, rest = playing.nonzero()[0], (~playing).nonzero()[0]
         part, step = qp.restrict(chosen, beta, gradient[chosen]), np.zeros(len(chosen))
         part_gradient = part.linear.copy()
 
         def lift(step: Array) -> Array:
-            moved = beta.copy()
-            qp.advance(moved, chosen, step)
-            return whole(moved)
+            return whole(qp.advanced(beta, chosen, step))
 
+        if sketch:
+            self.sketch(part, step, part_gradient, lift)
         self.descend(part, step, part_gradient, lift, goal)
+        if not step.any():
+            return False
         qp.advance(beta, chosen, step)
         gradient[chosen] = part_gradient
-        self.stalled |= not step.any()
         if not self.run.limit_reached:
-            change = np.zeros(qp.size)
-            change[chosen] = step
-            gradient[rest] += qp.curvature_on(rest, change)
+            gradient[rest] += qp.subset(rest).response(part.owner, step)
+        return True
 
-    def _choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array) -> Array:
-        """The next block: variables that are still free after the last one, and the worst violators."""
-        inner = self.inner
-        if state.violation < self._best / 2:
-            self._best, self._visits = state.violation, 0
-        if self._visits > SWEEPS * max(state.free, self.size / 2):
-            self.size, self._visits, self._best = min(2 * self.size, inner.largest), 0, state.violation
-        size = self.size
-        if inner.holds_all_free:
-            size = min(inner.size + state.free, inner.largest)
-        if qp.size <= size:
-            return np.arange(qp.size)
-        if inner.holds_all_free and state.free <= size - inner.size // 2:
-            kept = ((beta > qp.lower) & (beta < qp.upper)).nonzero()[0]
-        else:
-            at = beta[recent]
-            kept = recent[(at > qp.lower[recent]) & (at < qp.upper[recent])]
-            if len(kept) > KEEP * size:
-                kept = np.random.default_rng(self.run.iterations).permutation(kept)[: int(KEEP * size)]
-        groups = int(qp.group.max()) + 1
-        return working_set(r, beta, qp.lower, qp.upper, qp.group, groups, kept, size, state.violation)
-
-    def _round(self, qp: QP, beta: Array, gradient: Array, r: Array, chosen: Array, tol: float) -> Array:
-        """Solve one block and update the gradient. Returns the block."""
-        block = qp.restrict(chosen, beta, r[chosen])
+    def _round(
+        self, qp: QP, beta: Array, gradient: Array, block: QP, chosen: Array, tol: float, violation: float
+    ) -> None:
+        """Solve one block and update the gradient."""
+        reach, began = np.inf, self.run.iterations
+        if self.inner.native and np.isinf(block.upper - block.lower).any():
+            # A step this long drowns the violation in rounding, so a ray need not be followed further.
+            reach = violation / (EPS * block.typical_curvature)
+            block = replace(block, lower=np.maximum(block.lower, -reach), upper=np.minimum(block.upper, reach))
         step = self.inner.step(block, tol, self.run)
-        if step is None or not step.any():
+        if step is None or not (longest := np.abs(step).max()):
             self.stalled = True
-            return chosen
-        self._visits += int(np.count_nonzero((block.lower < 0) & (block.upper > 0)))
+            return
         qp.advance(beta, chosen, step)
-        change = qp.curvature_of(chosen, step)
+        change = qp.response(block.owner, step)
+        if block.ridge is not None:
+            change[chosen] += block.ridge * step
         gradient += change
         gain = -float((step * (block.linear + change[chosen] / 2)).sum())
         self.objective -= gain
+        self.add_noise(block, step)
+        self.selector.review(block, step, self.run.iterations - began if self.inner.native else 0)
         self._idle = 0 if gain > 0 else self._idle + 1
-        self.stalled = self._idle > 2
-        noise = float(np.finfo(qp.gram.dtype).eps * np.sqrt(np.square(block.diagonal * step).sum()))
-        self.resolution = float(np.hypot(self.resolution, noise))
-        return chosen
+        self._first_violation = self._first_violation or violation
+        drowned = longest >= reach or self.resolution > self._first_violation
+        self.stalled = drowned or self._idle > 2 or (self.selector.stuck and not self.inner.native)
 
-
-def _reduced(qp: QP, gradient: Array, multipliers: Array) -> Array:
-    """gradient + Aᵀm."""
-    if qp.coupling is not None:
-        return gradient + multipliers @ qp.A
-    return gradient + np.append(multipliers, 0.0)[qp.group]
+    def add_noise(self, qp: QP, step: Array) -> None:
+        """Count the rounding that a step's product leaves in the gradient."""
+        terms = qp.diagonal * step
+        epsilon = EPS if qp.gram.dtype is np.float64 else 2.0**-23
+        self.resolution = (self.resolution**2 + epsilon**2 * float((terms * terms).sum())) ** 0.5

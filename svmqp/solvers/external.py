@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..kkt import balance
+from ..kkt.balance import inexact_multipliers
 from ..qp import QP
 from .backend import Backend, Proposal, scaled
 from .feasible import feasible, snap
@@ -21,7 +21,8 @@ _PATIENCE = 20.0  # seconds for a block, for backends that can be told
 class External:
     """A backend, with its failures turned into a status. `status` is its last claim."""
 
-    size, largest, holds_all_free = 200, 800, False
+    size, usual, largest, holds_all_free = 200, 200, 800, False
+    native = False
 
     def __init__(self, backend: Backend) -> None:
         if isinstance(backend, type) or not callable(getattr(backend, "solve", None)):
@@ -68,28 +69,27 @@ class External:
     def step(self, block: QP, tol: float, run: Run) -> Array | None:
         raw = self.propose(block, tol / 100, run, _PATIENCE)
         step = None if raw is None else settle(block, raw)
-        self.failed = step is None or not _objective(block, step) < 0
+        self.failed = step is None or not _objective(block, step) < 0 or _falls_short(block, step)
         return None if self.failed else step
 
 
-def settle(qp: QP, raw: Array) -> Array:
-    """A backend's β, feasible and exactly on its bounds.
+def _falls_short(block: QP, step: Array) -> bool:
+    """Whether ten times the step would be feasible and far better, as it never is for a block's optimum."""
+    longer = 10 * step
+    return bool(
+        ((longer > block.lower) | (step >= 0)).all() and ((longer < block.upper) | (step <= 0)).all()
+    ) and _objective(block, longer) < 5 * _objective(block, step)
 
-    The multipliers that this needs are a mean of the gradient, weighted by distance from the bounds, so
-    that they come from the variables that are plainly free.
-    """
+
+def settle(qp: QP, raw: Array) -> Array:
+    """A backend's β, feasible and exactly on its bounds."""
     gradient = qp.curvature(raw) + qp.linear
-    weight = np.sqrt(np.clip(np.minimum(raw - qp.lower, qp.upper - raw), 0, np.abs(raw).max()))
-    if weight.max() > 1e-3 * np.abs(raw).max() ** 0.5:
-        multipliers = np.linalg.lstsq((qp.A * weight**2).T, -gradient * weight**2)[0]
-    else:
-        nearest = np.where(raw - qp.lower < qp.upper - raw, qp.lower, qp.upper)
-        multipliers = balance(qp, nearest, gradient).multipliers
-    snapped, clipped = snap(qp, raw, gradient + multipliers @ qp.A), feasible(qp, raw)
+    multipliers = inexact_multipliers(qp, raw, gradient)
+    snapped, clipped = snap(qp, raw, qp.reduced(gradient, multipliers)), feasible(qp, raw)
     # Snapping a poor point can undo its progress; then it is only made feasible.
     before, after = _objective(qp, clipped), _objective(qp, snapped)
     return snapped if after <= before + 0.1 * abs(before) else clipped
 
 
 def _objective(qp: QP, beta: Array) -> float:
-    return float((beta * (qp.curvature(beta) / 2 + qp.linear)).sum())
+    return qp.objective(beta, qp.curvature(beta) + qp.linear)

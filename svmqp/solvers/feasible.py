@@ -66,15 +66,16 @@ def snap(qp: QP, beta: Array, r: Array) -> Array:
     return feasible(qp, np.where(trial <= qp.lower, qp.lower, np.where(trial >= qp.upper, qp.upper, beta)), r)
 
 
-def tidy(qp: QP, beta: Array, unseen: float) -> Array:
+def tidy(qp: QP, beta: Array, tol: float) -> Array:
     """β without the dust that rounding leaves on a variable whose optimum is just on its bound.
 
     Such a variable would count as a free support vector, and pin b* to one end of its interval. Only
-    distances at rounding level go, and only if they change no gradient by more than `unseen`.
+    distances at rounding level go, and only if they change no gradient by more than a thousandth of the tolerance.
     """
     distance = np.minimum(beta - qp.lower, qp.upper - beta)
     dusty = ((distance > 0) & (distance <= 1e-13 * np.abs(beta).max())).nonzero()[0]
     if len(dusty):
+        unseen = 1e-3 * tol * (qp.unit[0, 0] or float(np.abs(beta).max() * qp.diagonal.max()))
         dusty = dusty[distance[dusty] * qp.diagonal.max() <= unseen / len(dusty)]
         at, lower, upper = beta[dusty], qp.lower[dusty], qp.upper[dusty]
         beta = beta.copy()

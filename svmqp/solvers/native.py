@@ -1,5 +1,6 @@
 """The native inner solvers: SMO that turns to Newton steps where it would crawl, and those steps alone."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +12,18 @@ from .smo import smo
 
 Array = np.ndarray
 
-PATIENCE = 1.0
+PATIENCE = 0.5  # SMO gives way when it has cost this share of what Newton steps are expected to
+
+_KEPT_BYTES = 1 << 25
+_scratch = threading.local()  # each thread's block memory, kept because fresh pages cost more than kernel values
 
 
 class Polish:
     """Active-set descent on a block that holds every free variable."""
 
     name = "polish"
-    size, largest, holds_all_free = 512, 6000, True
+    size, usual, largest, holds_all_free = 512, 512, 6000, True
+    native = True
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
         step = np.zeros(block.size)
@@ -30,7 +35,8 @@ class Smo:
     """SMO, for as long as it has cost less than Newton steps would."""
 
     name = "smo"
-    size, largest, holds_all_free = 512, 4096, False
+    size, usual, largest, holds_all_free = 192, 1024, 4096, False
+    native = True
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
         n, groups = block.size, len(block.totals)
@@ -39,7 +45,8 @@ class Smo:
         if loose:  # an unbounded slack with no cost makes the loose variables one more group
             gradient, group = np.append(gradient, 0.0), np.append(group, groups)
             lower, upper = np.append(lower, -np.inf), np.append(upper, np.inf)
-        H, step = block.padded_hessian(spare=loose), np.zeros(len(lower))
+        memory = vars(_scratch).pop("memory", [])
+        H, step = block.padded_hessian(loose, memory), np.zeros(len(lower))
         seconds_each = 6e-8 + 6e-11 * H.itemsize * n
         spent, budget, done = 0, 4 * n + 100, False
         while not done and budget > 0 and not run.limit_reached:
@@ -54,6 +61,8 @@ class Smo:
         if not done or block.coupling is not None:
             exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)
             newton(exact, H if exact is block else exact.padded_hessian(), step, tol, run)
+        if memory[0].nbytes <= _KEPT_BYTES:
+            _scratch.memory = memory
         return step
 
 

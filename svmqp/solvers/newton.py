@@ -9,6 +9,8 @@ direction it gives a huge step, which runs to the first bound. So no rank is eve
 meets no bound ends with a β so large that the rounding floor swamps the certificate.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
@@ -34,8 +36,7 @@ def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
     gradient = block.linear.copy()
     _add_product(H.ravel(), H.shape[1], np.arange(n), beta, gradient)
     free = np.flatnonzero((beta > block.lower) & (beta < block.upper))
-    diagonal = np.sort(H.diagonal()[:n])
-    rho = float(diagonal[n // 2] or diagonal[-1] or 1.0)
+    rho = block.typical_curvature
     delta, multipliers, steps = 4 * EPS * (len(free) + 64) ** 0.5, np.zeros(len(A)), 50 * n + 1000
     outcome = _FULL
     while outcome != _OPTIMAL and steps > 0 and delta < 1e-3 and not run.limit_reached:
@@ -126,7 +127,7 @@ def _project(E: Array, size: int, f: int, multipliers: Array) -> None:
         add_scaled(E, y, shift, E, 0, f)
 
 
-@leaf
+@partial(leaf, allocates=True)
 def _walk(
     R: Array, E: Array, free: Array, f: int, lower: Array, upper: Array, beta: Array, multipliers: Array, budget: int
 ) -> tuple[int, int, bool]:
@@ -162,7 +163,7 @@ def _walk(
     return f, budget, False
 
 
-@leaf
+@partial(leaf, allocates=True)
 def _violations(
     H: Array, A: Array, lower: Array, upper: Array, beta: Array, gradient: Array, free: Array, multipliers: Array
 ) -> tuple[Array, float, float]:

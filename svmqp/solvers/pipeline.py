@@ -66,29 +66,30 @@ def solve_qp(
     options: dict[str, Any] | None = None,
     curvature: Array | None = None,
     aim: float | None = None,
+    provisional: bool = False,
 ) -> Outcome:
     """Solve with "smo", a cvxpy solver's name or a `Backend`. The caller judges the certificate.
 
-    For "smo", `curvature` is the known Hessian times a feasible `start`, and `aim` is a violation to
-    search for that is tighter than the one to prove.
+    For "smo", `curvature` is the known Hessian times a feasible `start`. `aim` is a violation to
+    search for that is tighter than the one to prove. A `provisional` certificate builds on that
+    curvature, so the caller must make the real one.
     """
-    problem = presolve(qp)
+    problem, aim = presolve(qp), min(tol, aim or tol)
     beta = _start(problem, start)
     if isinstance(solver, str) and solver.lower() == "smo":
         if options:
             raise InputError(
                 f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for."
             )
-        beta = search(
-            problem, beta, Smo(), min(tol, aim or tol), run, None if curvature is None else curvature[problem.first]
-        )
-        kkt = prove(problem, beta, Smo(), tol, run)
+        beta = search(problem, beta, Smo(), aim, run, None if curvature is None else curvature[problem.first])
+        known = (start, curvature) if provisional and start is not None and curvature is not None else None
+        kkt = prove(problem, beta, Smo(), tol, run, known)
         status = "optimal" if kkt.ok else run.limit_reached or "stalled"
         return Outcome("smo", kkt, Attempt(status, run.iterations, run.seconds, kkt, "smo"), run.history)
     backend = External(as_backend(solver, options))
     if working_set is None:
         working_set = problem.qp.size > ONE_SHOT
-    return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, run, polish, working_set), run.history)
+    return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, aim, run, polish, working_set), run.history)
 
 
 def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
@@ -107,13 +108,20 @@ def _start(problem: Presolved, start: Array | None) -> Array:
 
 
 def _solve_with(
-    backend: External, problem: Presolved, beta: Array, tol: float, run: Run, polish: bool, working_set: bool
+    backend: External,
+    problem: Presolved,
+    beta: Array,
+    tol: float,
+    aim: float,
+    run: Run,
+    polish: bool,
+    working_set: bool,
 ) -> tuple[Certificate, Attempt]:
     qp, began = problem.qp, run.seconds
     raw: Array | None
     if working_set:
         raw, gradient = beta.copy(), qp.curvature(beta) + qp.linear
-        driver = Driver(backend, max(tol, _HANDOVER) if polish else tol, run, float(beta @ (gradient + qp.linear)) / 2)
+        driver = Driver(backend, max(tol, _HANDOVER) if polish else tol, run, qp.objective(beta, gradient))
         driver.descend(qp, raw, gradient, problem.unfold)
     else:
         raw = backend.propose(qp, tol * (qp.unit[0, 0] or 1e-2), run)
@@ -130,10 +138,10 @@ def _solve_with(
         if found.objective <= start.objective:
             beta = settled
             if min(found.gap, found.violation, own.gap) <= _USABLE:
-                kkt = prove(problem, search(problem, beta, Polish(), tol, run), Polish(), tol, run)
+                kkt = prove(problem, search(problem, beta, Polish(), aim, run), Polish(), tol, run)
                 if kkt.ok or run.limit_reached:
                     unchanged = own.ok and np.array_equal(kkt.beta, own.beta)
                     return kkt, attempt if unchanged else replace(attempt, finished_by="polish")
     finished_by = backend.name if run.limit_reached else "rescue"
-    kkt = prove(problem, search(problem, beta, Smo(), tol, run), Smo(), tol, run)
+    kkt = prove(problem, search(problem, beta, Smo(), aim, run), Smo(), tol, run)
     return kkt, replace(attempt, finished_by=finished_by)

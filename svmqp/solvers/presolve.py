@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..machine.jit import jit
 from ..qp import QP
 
 Array = np.ndarray
@@ -34,15 +35,16 @@ class Presolved:
         if self.place is None or self.members is None:
             beta[self.first] = small
             return beta
-        positive = small[self.place] > 0
-        bound = np.where(positive, self.original.upper[self.members], self.original.lower[self.members])
-        full = ((small == self.qp.upper) | (small == self.qp.lower)) & (small != 0)
-        beta[self.members] = np.where(full[self.place], bound, 0.0)
-        partial = np.flatnonzero(((small != 0) & ~full)[self.place])
-        left = dict(zip(self.place[partial].tolist(), small[self.place[partial]].tolist()))
-        for j, k, cap in zip(self.members[partial].tolist(), self.place[partial].tolist(), bound[partial].tolist()):
-            beta[j] = cap if abs(left[k]) >= abs(cap) else left[k]
-            left[k] -= beta[j]
+        _fill(
+            beta,
+            self.original.lower,
+            self.original.upper,
+            self.members,
+            self.place,
+            small,
+            self.qp.lower,
+            self.qp.upper,
+        )
         return beta
 
 
@@ -56,18 +58,37 @@ def presolve(qp: QP) -> Presolved:
         members = movable.nonzero()[0]
         return Presolved(qp, qp.subset(members), members)
     members = movable.nonzero()[0]
-    # One candidate for each point, group and sign; a variable merges with it if their linear terms agree.
-    key = (point[members] * (len(qp.totals) + 1) + qp.group[members]) * 2 + (qp.upper[members] > 0)
-    candidate = np.full(2 * (len(qp.totals) + 1) * len(points), -1)
-    candidate[key[::-1]] = members[::-1]
-    leader = members
-    for match in candidate[key], candidate[key | 1]:
-        leader = np.where((match >= 0) & (qp.linear[match] == qp.linear[members]), match, leader)
-    first = members[leader == members]
+    first, place = _merge(members, point, len(points), qp.group, len(qp.totals) + 1, qp.linear)
     if len(first) == qp.size:
         return Presolved(qp, qp, slice(None))
-    number = np.empty(qp.size, np.int64)
-    number[first] = np.arange(len(first))
-    place = number[leader]
     lower, upper = np.bincount(place, qp.lower[members]), np.bincount(place, qp.upper[members])
     return Presolved(qp, replace(qp.subset(first), lower=lower, upper=upper), first, members, place)
+
+
+@jit
+def _merge(members: Array, point: Array, points: int, group: Array, groups: int, linear: Array) -> tuple[Array, Array]:
+    """The first variable of each kind, and each member's kind. A point keeps a short chain of its latest kinds."""
+    latest, count = np.full(points, -1), 0
+    first, earlier, place = np.empty_like(members), np.empty_like(members), np.empty_like(members)
+    for a, j in enumerate(members):
+        kind, tries = latest[point[j]], 4 * groups
+        while kind >= 0 and not (group[first[kind]] == group[j] and linear[first[kind]] == linear[j]):
+            kind, tries = earlier[kind] if tries else -1, tries - 1
+        if kind < 0:
+            kind, count = count, count + 1
+            first[kind], earlier[kind], latest[point[j]] = j, latest[point[j]], kind
+        place[a] = kind
+    return first[:count], place
+
+
+@jit
+def _fill(
+    beta: Array, lower: Array, upper: Array, members: Array, place: Array, sums: Array, least: Array, most: Array
+) -> None:
+    left = sums.copy()
+    for j, kind in zip(members, place):
+        if sums[kind] == most[kind] or sums[kind] == least[kind]:  # exactly, whatever the sum's rounding
+            beta[j] = upper[j] if sums[kind] == most[kind] else lower[j]
+        else:
+            beta[j] = min(max(left[kind], lower[j]), upper[j])
+            left[kind] -= beta[j]

@@ -4,6 +4,8 @@ The rule is that of Fan, Chen and Lin (2005). Each iteration makes two vector pa
 `rise` and `fall` are 0 where a variable may move that way, and infinite where it may not.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..machine.jit import jit, leaf
@@ -29,14 +31,14 @@ def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) ->
 
 
 @leaf
-def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float) -> tuple[int, float]:
+def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: Any) -> tuple[int, float]:
     """The variable whose fall, paired with i's rise, gains most; and the largest violation with i."""
     n = len(g)
     bottom, own, zero = spread(g, i), spread(diagonal, i), filled(g, 0)
     best = starts = start = widest = zero
     for k in range(0, n, lanes(g)):
         slope = maximum(load(g, k) - bottom + load(fall, at + k), zero)
-        gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), flat)
+        gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), filled(g, flat))
         starts = where_less(best, gain, start, starts)
         best, widest = maximum(best, gain), maximum(widest, slope)
         start += lanes(g)
@@ -65,18 +67,17 @@ def smo(
     rise, fall = aligned(groups * width, flat_H), aligned(groups * width, flat_H)
     for k in range(groups * width):
         rise[k] = fall[k] = -np.inf
-    flat = 0.0
     for k in range(width):
         g[k], diagonal[k] = (gradient[k], H[k, k]) if k < n else (0.0, 0.0)
-        flat = max(flat, diagonal[k])
         if k < n and group[k] < groups:
             _mark(k, beta, lower, upper, rise, fall, group[k] * width)
-    flat = max(flat, 1e-30) * (1e-7 if H.itemsize == 4 else 1e-15)  # less curvature than this is rounding
+    rounding, tiny = (1e-7, 1e-25) if H.itemsize == 4 else (1e-15, 1e-200)
     h = i = j = iterations = settled = 0
     t = 0.0
     while settled < groups and iterations < budget:
         h = h + 1 if h + 1 < groups else 0
         i, bottom = _move(flat_H, g, i, j, t, rise, h * width)
+        flat = rounding * diagonal[i] + tiny  # less curvature than this is rounding
         j, violation = _partner(flat_H, g, diagonal, i, fall, h * width, flat)
         if not (bottom < np.inf and violation > tol and fall[h * width + j] == 0 and g[j] > g[i]):
             settled, t, i, j = settled + 1, 0.0, 0, 0

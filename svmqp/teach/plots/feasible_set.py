@@ -135,5 +135,5 @@ def _name(form: Formulation, variable: int) -> str:
     """Numbered from 1, as in the mathematics."""
     twin, row = divmod(variable, form.training.n)
     if variable >= form.n_alpha:
-        return f"multiplier {variable - form.n_alpha + 1} of the constraints on f"
-    return "α" + "*" * twin + str(row + 1).translate(_SUBSCRIPTS)
+        return f"multiplier {variable - form.n_alpha} of the constraints on f"
+    return "α" + "*" * twin + str(row).translate(_SUBSCRIPTS)
