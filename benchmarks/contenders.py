@@ -1,0 +1,145 @@
+"""Times one library on one job, in a process of its own so that a slow one can be stopped."""
+
+import importlib
+import multiprocessing
+import warnings
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+from datasets import load
+from jobs import GRID
+from sklearn import svm
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
+from sklearn.model_selection import GridSearchCV
+
+import svmqp as sq
+
+TOL = 1e-3
+PEERS = {
+    "intelex 32": ("sklearnex.svm", np.float32),
+    "intelex 64": ("sklearnex.svm", np.float64),
+    "LIBSVM": ("sklearn.svm", np.float64),
+    "ThunderSVM": ("thundersvm", np.float64),
+}
+
+
+class Result(NamedTuple):
+    """`violation` is measured by svmqp's certificate, in units of `unit`."""
+
+    seconds: float
+    violation: float
+    unit: float = 1.0
+
+
+def best_time(function, pipe=None, budget=2.0):
+    """The least time of up to 200 runs within the budget, and the last result. A slow job runs twice."""
+    times = []
+    while len(times) < 2 or (sum(times) < budget and len(times) < 200):
+        began = perf_counter()
+        result = function()
+        times.append(perf_counter() - began)
+        if pipe is not None and len(times) == 1:
+            pipe.send("ran")
+        if times[0] > 5:
+            break
+    return min(times), result
+
+
+def _precomputed(kernel, X):
+    """The Gram matrix of the two kernels that no peer has, by scikit-learn's fastest routines."""
+    if isinstance(kernel, sq.Laplacian):
+        K = euclidean_distances(X)
+        K *= -1 / kernel.sigma
+        return np.exp(K, out=K)
+    K = rbf_kernel(X, gamma=kernel.left.gamma)
+    K += (kernel.right.scale * X) @ X.T
+    return K
+
+
+def _time_action(job, model, X, fit, pipe):
+    if job.action in ("fit", "tune"):
+        return best_time(fit, pipe)[0]
+    fit()
+    if job.action == "predict":
+        return best_time(lambda: model.predict(X), pipe)[0]
+    return best_time(lambda: [model.predict(X[row : row + 1]) for row in range(50)], pipe)[0] / 50
+
+
+def time_svmqp(job):
+    X, y = load(job.data)
+    model = sq.SVCCV(GRID["C"], GRID["gamma"]) if job.action == "tune" else getattr(sq, job.estimator)(**job.parameters)
+    seconds = _time_action(job, model, X, lambda: model.fit(X, y), None)
+    assert model.kkt_.ok
+    return Result(seconds, model.kkt_.violation, getattr(model.kkt_, "unit", 1.0))
+
+
+def _time_peer(job, peer, unit, pipe):
+    """A peer's tolerance is absolute, so it gets svmqp's in the same units."""
+    warnings.simplefilter("ignore")
+    (module, dtype), (exact, y), parameters = PEERS[peer], load(job.data), dict(job.parameters)
+    kernel = parameters["kernel"] if isinstance(parameters.get("kernel"), sq.Kernel) else None
+    parameters |= {"tol": TOL * unit} | ({"kernel": "precomputed"} if kernel else {})
+    parameters |= {"max_mem_size": 4000} if peer == "ThunderSVM" else {"cache_size": 4000}
+    model, X = getattr(importlib.import_module(module), job.estimator)(**parameters), exact.astype(dtype)
+    if job.action == "tune":
+        model = GridSearchCV(model, GRID, n_jobs=2)
+    pipe.send("ready")
+    seconds = _time_action(job, model, X, lambda: model.fit(_precomputed(kernel, X) if kernel else X, y), pipe)
+    model = getattr(model, "best_estimator_", model)
+    if peer == "ThunderSVM":
+        model = _as_libsvm(model, job, exact, y)
+    if kernel:
+        model.kernel, model.shape_fit_ = kernel, exact.shape
+    pipe.send(Result(seconds, sq.audit(model, exact, y).violation))
+
+
+def _as_libsvm(thunder, job, X, y):
+    """ThunderSVM's two-class answer in scikit-learn's attributes. Its positive class is that of the first row."""
+    model, sign = svm.SVC(**job.parameters), 1 if y[0] == y.max() else -1
+    model.classes_, model.class_weight_, model.shape_fit_ = np.unique(y), np.ones(2), X.shape
+    model.support_, model.dual_coef_, model.intercept_ = (
+        thunder.support_,
+        sign * thunder.dual_coef_,
+        -sign * thunder.intercept_,
+    )
+    return model
+
+
+def offers(peer, job):
+    """Whether the peer is installed and has its own code for the job; intelex hands the rest to LIBSVM."""
+    if importlib.util.find_spec(PEERS[peer][0].split(".")[0]) is None:
+        return False
+    if peer.startswith("intelex"):
+        return job.estimator != "OneClassSVM" and not isinstance(job.parameters.get("kernel"), sq.Kernel)
+    return True
+
+
+def time_peer(job, peer, unit, limit):
+    """The peer's `Result`, or None if it failed or its first run passed the limit in seconds."""
+    context = multiprocessing.get_context("spawn")
+    mine, theirs = context.Pipe()
+    process = context.Process(target=_time_peer, args=(job, peer, unit, theirs))
+    process.start()
+    theirs.close()
+    try:
+        mine.recv()
+        if not mine.poll(limit):
+            return None
+        mine.recv()
+        return mine.recv()
+    except EOFError:
+        return None
+    finally:
+        process.join(0 if process.is_alive() else None)
+        stop(process)
+
+
+def stop(process):
+    """End a process that this one started, and the workers that it started."""
+    import psutil
+
+    if process.is_alive():
+        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+            each.kill()
+    process.join()

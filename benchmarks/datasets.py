@@ -1,0 +1,64 @@
+"""The benchmarks' data: public sets from the folder SVMQP_DATA, and generated ones."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_svmlight_file, make_classification
+from sklearn.preprocessing import scale
+
+
+def folder():
+    if "SVMQP_DATA" not in os.environ:
+        raise SystemExit("Set SVMQP_DATA to the data folder; docs/performance.md lists its files.")
+    return Path(os.environ["SVMQP_DATA"])
+
+
+def _npz(name):
+    with np.load(folder() / "npz" / f"{name}.npz") as file:
+        return file["X"].astype(float), file["y"]
+
+
+def _libsvm(name):
+    X, y = load_svmlight_file(folder() / "libsvm" / name)
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # as LIBSVM needs them
+    return X, y
+
+
+def rings(rows, seed=0):
+    """Inside against outside a sphere in 4-D, with a blurred boundary: about 5% become support vectors."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 4))
+    return X, np.linalg.norm(X, axis=1) + 0.04 * random.normal(size=rows) > 1.83
+
+
+@lru_cache(maxsize=2)
+def load(name):
+    """X and y. Features and regression targets are standardised, except in a9a, reuters and fashion.
+
+    "name:rows" takes the first rows, and "name-halves" splits the target at its median.
+    """
+    name, _, rows = name.partition(":")
+    if name == "a9a":
+        X, y = _libsvm("a9a")
+        X = X.toarray()
+    elif name == "reuters":
+        X, y = _libsvm("reuters-grain-tfidf")
+    elif name.startswith("fashion"):
+        X, y = _npz("fashion-20k")
+        X, y = X / 255, y % 2 if name.endswith("parity") else y
+    elif name == "clusters":
+        X, y = make_classification(30_000, 32, n_informative=8, n_redundant=16, n_clusters_per_class=4, random_state=0)
+        X = scale(X)
+    elif name == "rings":
+        X, y = rings(60_000)
+    else:
+        X, y = _npz(name.removesuffix("-halves"))
+        X = scale(X)
+        if name.endswith("-halves"):
+            y = np.unique(y, return_inverse=True)[1] < 13 if name.startswith("letter") else y > np.median(y)
+        elif name in ("abalone", "california", "casp"):
+            y = scale(y.astype(float))
+    y = y.astype(int) if y.dtype == bool else y
+    return (X[: int(rows)], y[: int(rows)]) if rows else (X, y)

@@ -1,0 +1,114 @@
+"""What is timed, by group, with each group's target against the fastest peer."""
+
+from typing import NamedTuple
+
+import svmqp as sq
+
+
+class Job(NamedTuple):
+    """`action` is "fit", "predict", "predict one" or "tune"."""
+
+    data: str
+    estimator: str
+    parameters: dict
+    action: str = "fit"
+
+    def __str__(self):
+        settings = (
+            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+            for key, value in self.parameters.items()
+        )
+        return f"{self.data}, {self.estimator}({', '.join(settings)})" + (
+            "" if self.action == "fit" else f", {self.action}"
+        )
+
+
+def svc(data, action="fit", **parameters):
+    return Job(data, "SVC", parameters, action)
+
+
+SIX = [
+    svc("spambase", C=10, gamma=1 / 57),
+    svc("magic", C=10, gamma=0.1),
+    svc("letter-halves", C=10, gamma=0.25),
+    svc("skin", C=10, gamma=1 / 3),
+    svc("a9a", C=1, gamma=0.05),
+    svc("fashion-parity:15000", C=10, gamma=0.01),
+]
+
+GRID = {"C": [0.1, 1, 10, 100], "gamma": [0.03, 0.1, 0.3]}
+
+GROUPS = {
+    "six": ("RBF fit, six sets", "mean 8×, none under 2×", SIX),
+    "narrow": (
+        "RBF fit, up to 64 features",
+        "mean 15×, none under 5×",
+        [
+            svc(data, C=C, gamma=gamma)
+            for data, gamma, Cs in [
+                ("magic:5000", 0.1, [1, 1000]),
+                ("magic", 0.1, [1, 100, 1000]),
+                ("letter-halves", 1 / 16, [1, 1000]),
+                ("california-halves", 1 / 8, [1, 100]),
+                ("casp-halves", 1 / 9, [1, 30]),
+                ("clusters", 1 / 32, [1, 100]),
+                ("rings", 1 / 4, [1, 1000]),
+            ]
+            for C in Cs
+        ],
+    ),
+    "kernels": (
+        "Other kernels",
+        "4×",
+        [
+            svc("magic", C=10, kernel=sq.Laplacian(3.0)),
+            svc("magic", C=1, kernel="poly", gamma=0.1, coef0=1),
+            svc("letter-halves", C=1, kernel="poly", gamma=1 / 16, coef0=1),
+            svc("magic", C=10, kernel=sq.RBF(0.1) + 0.1 * sq.Linear()),
+        ],
+    ),
+    "linear": ("Linear kernel", "4×", [svc("magic", C=1, kernel="linear"), svc("a9a", C=1, kernel="linear")]),
+    "text": ("Sparse text", "2×", [svc("reuters", C=10, kernel="linear"), svc("reuters", C=10, gamma=1.0)]),
+    "forms": (
+        "Other formulations",
+        "4×",
+        [
+            *(
+                Job(data, name, {"C": 1, "gamma": 0.1})
+                for name in ("SVR", "NuSVR")
+                for data in ("abalone", "california", "casp")
+            ),
+            Job("magic", "NuSVC", {"nu": 0.35, "gamma": 0.1}),
+            Job("magic", "OneClassSVM", {"nu": 0.1, "gamma": 0.1}),
+        ],
+    ),
+    "letter": ("Multiclass, 26 classes", "3×", [svc("letter", C=10, gamma=1 / 16)]),
+    "fashion": ("Multiclass, 784 features", "2×", [svc("fashion", C=10, gamma=0.01)]),
+    "predict": (
+        "Batch prediction",
+        "2×",
+        [
+            svc("magic", "predict", C=10, gamma=0.1),
+            svc("letter", "predict", C=10, gamma=1 / 16),
+            svc("fashion-parity:15000", "predict", C=10, gamma=0.01),
+        ],
+    ),
+    "one": (
+        "Prediction, one row at a time",
+        "1×",
+        [svc("magic:500", "predict one", C=10), svc("magic", "predict one", C=10), svc("letter", "predict one", C=10)],
+    ),
+    "tune": ("Tuning, 4 C × 3 γ × 5 folds", "10×", [svc("magic:10000", "tune"), svc("spambase", "tune")]),
+    "small": (
+        "Fits of 100 to 500 rows",
+        "1×",
+        [
+            svc("magic:100"),
+            svc("magic:500"),
+            svc("spambase:200", kernel="linear"),
+            Job("abalone:200", "SVR", {}),
+            svc("fashion:300"),
+            svc("letter:500"),
+        ],
+    ),
+}
