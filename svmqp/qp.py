@@ -66,11 +66,17 @@ class QP:
         """The Hessian in the Gram's precision, with `spare` rows and at least as many columns of zeros."""
         n = self.size
         H = empty_block(n + spare, n + spare, self.gram.dtype, memory)
-        self.gram.block(self.owner, self.owner, H[:n])
+        self.gram.block(self.points, self.points, H[:n])
         H[:, n:], H[n:] = 0, 0
         if self.ridge is not None:
             H[np.arange(n), np.arange(n)] += self.ridge
         return H
+
+    @property
+    def points(self) -> Array:
+        """Each variable's point. A repeated row goes by its first copy, the only one that a row cache knows."""
+        copies = self.gram.exact.copies
+        return self.owner if copies is None else copies[self.owner]
 
     @cached_property
     def distinct(self) -> tuple[Array, Array | None]:
@@ -78,8 +84,7 @@ class QP:
 
         The places are None if no two variables share a point. Twins and repeated rows share kernel work.
         """
-        copies = self.gram.exact.copies
-        points = self.owner if copies is None else copies[self.owner]
+        points = self.points
         distinct, place = _distinct(points, self.gram.n)
         return (distinct, place) if len(place) else (points, None)
 

@@ -1,3 +1,7 @@
+import os
+from dataclasses import replace
+from types import SimpleNamespace
+
 import judge
 import numpy as np
 import pytest
@@ -5,6 +9,8 @@ import scipy.sparse as sp
 from problems import blobs, close, example, fresh
 
 import svmqp as sq
+from svmqp.kernels import tiles
+from svmqp.machine import jit
 
 X, Y = blobs(70)
 GRAMS = {
@@ -83,3 +89,24 @@ def test_a_huge_sparse_matrix_is_never_made_dense():
     wide = sp.csr_array((narrow.data, narrow.indices * 700_000_000, narrow.indptr), (70, 2_000_000_000))
     problem = example().but(X=points, y=Y)
     assert problem.verdict(problem.but(X=wide).dual().solve("smo").alpha).optimal()
+
+
+def test_a_row_cache_serves_blocks_of_repeated_rows():
+    X = np.random.default_rng(0).normal(size=(500, 100))[np.arange(1000) % 500]
+    qp = sq.c_svc(X, np.arange(1000) < 500, sq.RBF(0.01)).formulation.qp
+    rough = replace(qp, gram=qp.gram.rough(qp.distinct[0]))
+    rough.curvature(np.ones(1000))  # stores the rows
+    chosen = np.arange(0, 1000, 7)
+    close(rough.subset(chosen).hessian(), sq.RBF(0.01)(X[chosen]), 1e-5)
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_only_a_first_compilation_is_announced(cached, tmp_path, caplog):
+    if cached:
+        (tmp_path / "tiles.sweep-1.nbi").touch()
+        os.utime(tmp_path / "tiles.sweep-1.nbi", (os.path.getmtime(jit.__file__) + 1,) * 2)
+    stats = SimpleNamespace(cache_path=str(tmp_path))
+    dispatcher = SimpleNamespace(py_func=tiles.sweep.py_func, __name__=tiles.sweep.__name__, stats=stats)
+    for _ in range(2):
+        jit._FirstRun().on_start(SimpleNamespace(data={"dispatcher": dispatcher}))
+    assert caplog.text.count("is compiling") == (not cached)

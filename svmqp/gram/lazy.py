@@ -59,7 +59,7 @@ class LazyGram(Gram):
     def many_values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
         if self.factor is not None:
             return super().many_values(points, c)
-        support = c.any(axis=0).nonzero()[0]
+        support = np.flatnonzero(c.any(axis=0))
         columns = Columns(self.source.compiled, self.points, points[support])
         return combinations(columns, self.points.X[points], sp.csr_array(c[:, support])).T
 
@@ -107,10 +107,7 @@ class LazyGram(Gram):
         if not np.all((sizes > 1e-24) & (sizes < 1e24)):
             return self
         if self.source.linear_part == 0 and not points.sparse:
-            X = np.empty(points.X.shape, np.float32)
-            with np.errstate(over="ignore"):
-                np.subtract(points.X, points.X[:: self.n // 256 + 1].mean(axis=0), out=X, casting="same_kind")
-            single = Points(X, np.float32)
+            single = Points.single(points.X, points.X[:: self.n // 256 + 1].mean(axis=0))
         else:
             single = Points(points.X, np.float32)
         values = single.flat[0]
