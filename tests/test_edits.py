@@ -135,3 +135,14 @@ def test_what_cannot_be_verified_is_not_ok():
 def test_bad_edits(edit, message):
     with pytest.raises(sq.InputError, match=message):
         edit(PROBLEM.dual())
+
+
+@pytest.mark.parametrize("solver", ["osqp", "clarabel", "scs"])
+@pytest.mark.parametrize("form", ["c_svc", "nu_svc", "epsilon_svr"])
+def test_a_limit_leaves_alpha_within_the_box_and_equalities(form, solver, monkeypatch):
+    monkeypatch.setattr("svmqp.duals.edited.refine", lambda qp, cones, point: point)  # it often finishes the job
+    problem = example(form, 40)
+    dual = problem.dual()
+    with pytest.warns(sq.NotCertifiedWarning, match="may miss the added ones. Raise max_iter"):
+        solution = dual.subject_to(cp.sum(dual.alpha[:10]) <= 3).solve(solver, max_iter=2)
+    assert dual.certify(solution.alpha).feasible and solution.alpha.min() >= 0

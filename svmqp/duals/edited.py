@@ -19,6 +19,7 @@ from ..kkt import Certificate, certify
 from ..solvers import Attempt, Choice, Outcome, Run, solve_qp
 from ..solvers.backend import scaled
 from ..solvers.cvxpy_backend import CvxpyBackend
+from ..solvers.feasible import feasible
 from .cones import ConicForm
 from .forms import steady_unit
 from .refine import Conditions, Point, refine
@@ -81,10 +82,11 @@ class EditedDual:
         kkt = own = None if point is None else self._certificate(point, tol, foreign=True)
         attempt = Attempt(status, run.iterations, run.seconds, own, backend.name)
         if polish and point is not None and self.cones.verifiable:
-            kkt, attempt = (
-                self._certificate(refine(self.qp, self.cones, point), tol),
-                replace(attempt, finished_by="polish"),
-            )
+            point = refine(self.qp, self.cones, point)
+            kkt, attempt = self._certificate(point, tol), replace(attempt, finished_by="polish")
+        if polish and point is not None and kkt is not None and run.limit_reached and not kkt.feasible:
+            beta, helpers = np.split(point.x, [self.qp.size])
+            kkt = self._certificate(point._replace(x=np.r_[feasible(self.qp, beta), helpers]), tol)
         if kkt is None or (polish and self.cones.verifiable and not kkt.ok and not run.limit_reached):
             kkt, attempt = self._certificate(self._reference(), tol), replace(attempt, finished_by="rescue")
         if polish and self.form.normalised and not run.limit_reached and not kkt.ok and kkt.floor >= 1:
@@ -94,7 +96,8 @@ class EditedDual:
             )
         run.report("certificate", kkt.objective, kkt.violation, self.qp.size)
         if polish and not kkt.ok:
-            cause = f" Raise {run.limit_reached}." if run.limit_reached else ""
+            caveat = " alpha meets the dual's own constraints, but may miss the added ones." * bool(self.added)
+            cause = f"{caveat} Raise {run.limit_reached}." if run.limit_reached else ""
             warnings.warn(f"The edited dual is {kkt}.{cause}", NotCertifiedWarning, stacklevel=3)
         return Outcome(backend.name, kkt, attempt, run.history)
 
