@@ -109,3 +109,10 @@ def test_rkhs_functions_reproduce():
     close((f + g).norm() ** 2, f.norm() ** 2 + 2 * f.inner(g) + g.norm() ** 2, 1e-11)
     with pytest.raises(sq.InputError, match="one kernel"):
         f.inner(sq.RKHSFunction(sq.Linear(), Z, c))
+
+
+def test_a_difference_prints_as_one():
+    rbf, linear = sq.RBF(0.5), sq.Linear()
+    assert repr(rbf - 0.5 * linear) == f"{rbf} - 0.5 * Linear()"
+    assert repr(rbf - (linear + rbf)) == f"{rbf} - (Linear() + {rbf})"
+    close((rbf - 0.5 * linear)(fresh()), rbf(fresh()) - 0.5 * linear(fresh()))

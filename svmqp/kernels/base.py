@@ -189,6 +189,9 @@ class Scaled(Kernel):
     def _features(self, X: Matrix) -> Matrix:
         return self.scale**0.5 * self.kernel._features(X)
 
+    def __neg__(self) -> Kernel:
+        return Scaled(-self.scale, self.kernel)
+
     def __repr__(self) -> str:
         return f"{self.scale!r} * {_factor(self.kernel)}"
 
@@ -227,7 +230,10 @@ class Sum(_Combination):
         return sp.hstack(parts, format="csr") if sp.issparse(X) else np.hstack(parts)
 
     def __repr__(self) -> str:
-        return f"{self.left!r} + {self.right!r}"
+        right = self.right
+        if isinstance(right, Scaled) and right.scale < 0:
+            return f"{self.left!r} - {_factor(right.kernel if right.scale == -1 else -right)}"
+        return f"{self.left!r} + {right!r}"
 
 
 class Product(_Combination):
