@@ -260,3 +260,10 @@ def test_svmguide1_is_scaled_as_svm_scale_does(data_folder):
     low, high = train.raw.toarray().min(axis=0), train.raw.toarray().max(axis=0)
     for data in (train, test):
         assert_allclose(data.X.toarray(), -1 + 2 * (data.raw.toarray() - low) / (high - low), rtol=0, atol=0)
+
+
+def test_only_a_workbook_has_sheets(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n")
+    for data in tmp_path / "a.csv", "moons":
+        with pytest.raises(InputError, match="Leave out --sheet"):
+            read(data, ReadOptions(sheet="Data"))

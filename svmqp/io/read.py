@@ -18,16 +18,18 @@ def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Ta
     """Read a file, or the built-in set of that name if there is no such file."""
     source, path, options = os.fspath(data), Path(data), options or ReadOptions()
     name = source.lower().replace("_", "-")
+    suffix = path.suffix.lower()
+    kind = options.format or _BY_SUFFIX.get(suffix)
+    if options.sheet is not None and kind != "xlsx" and suffix not in _PACKED + _FOREIGN:
+        raise InputError(f"{source} is not an xlsx workbook, so it has no sheet {options.sheet!r}. Leave out --sheet.")
     if name in builtin.NAMES and not os.path.isfile(path):
         return builtin.read_builtin(name)
     if os.path.isdir(path) or not os.path.exists(path):
         raise InputError(f"{source!r} is not a file. Give a file's path, or one of {', '.join(builtin.NAMES)}.")
-    suffix = path.suffix.lower()
     if options.format is None and suffix in _PACKED + _FOREIGN:
         way_out = "Unpack it first" if suffix in _PACKED else "Save it as CSV, xlsx or npz"
         raise InputError(f"{source}: {suffix} files are not read. {way_out}.")
 
-    kind = options.format or _BY_SUFFIX.get(suffix)
     if kind == "xlsx":
         return formats.read_xlsx(source, path, options)
     if kind == "npz":
