@@ -1,3 +1,4 @@
+import judge
 import numpy as np
 import pytest
 from problems import FORMS, close, clusters, example, fresh
@@ -44,3 +45,14 @@ def test_a_multiclass_path():
 def test_bad_paths(arguments):
     with pytest.raises(sq.InputError, match="C|nu"):
         sq.path(example().dual(), **arguments)
+
+
+@pytest.mark.parametrize("form", ["c_svc", "nu_svc", "epsilon_svr"])
+def test_a_long_path_on_many_points_is_proved_together(form):
+    problem = example(form, 1000).rows(np.arange(1000) % 900)
+    name = "nu" if "nu" in problem.parameters else "C"
+    values = np.linspace(0.5, 0.8, 8)
+    for value, solution in zip(values, sq.path(problem.dual(), **{name: values})):
+        found = judge.verdict(problem.name, problem.K, problem.y, solution.alpha, **problem.parameters | {name: value})
+        assert solution.kkt.ok and found.optimal()
+        assert solution.objective == pytest.approx(found.objective, rel=1e-10)

@@ -29,6 +29,7 @@ def warm_start(previous: Certificate, qp: QP, same_gram: bool) -> tuple[Array, A
         qp, np.where(np.abs(cap - scaled) <= 4 * EPS * np.abs(scaled), cap, scaled), previous.reduced_gradient
     )
     change = np.where(np.abs(start - scaled) <= 8 * EPS * np.abs(start), 0.0, start - scaled)
-    if not same_gram or qp.ridge is not None or 3 * np.count_nonzero(change) > np.count_nonzero(start):
+    ridged = qp.ridge is not None or old.ridge is not None
+    if not same_gram or ridged or 3 * np.count_nonzero(change) > np.count_nonzero(start):
         return start, None
     return start, ratio * previous.curvature + qp.curvature(change)
