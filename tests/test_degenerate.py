@@ -91,3 +91,11 @@ def test_a_gram_matrix_in_float32_is_accepted():
 def test_an_overflow_in_prediction_is_an_error(data):
     with pytest.raises(sq.PrecisionError, match="row 1"):
         sq.SVC(kernel="poly").fit(*data).predict([[0, 1], [1e200, -1e200]])
+
+
+def test_a_ray_spread_over_many_points_is_not_followed_for_long():
+    X, y = blobs(2100, 17)
+    rounds = []
+    with pytest.raises(sq.NotSeparableError):
+        sq.hard_margin(X, y, sq.Linear()).solve("smo", callback=rounds.append)
+    assert len(rounds) < 8

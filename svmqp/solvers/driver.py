@@ -123,7 +123,7 @@ class Driver:
             reach = violation / (EPS * block.typical_curvature)
             block = replace(block, lower=np.maximum(block.lower, -reach), upper=np.minimum(block.upper, reach))
         step = self.inner.step(block, tol, self.run)
-        if step is None or not (longest := np.abs(step).max()):
+        if step is None or not (length := np.abs(step).sum()):
             self.stalled = True
             return
         qp.advance(beta, chosen, step)
@@ -137,7 +137,7 @@ class Driver:
         self.selector.review(block, step, self.run.iterations - began if self.inner.native else 0)
         self._idle = 0 if gain > 0 else self._idle + 1
         self._first_violation = self._first_violation or violation
-        drowned = longest >= reach or self.resolution > self._first_violation
+        drowned = length >= reach or self.resolution > self._first_violation
         self.stalled = drowned or self._idle > 2 or (self.selector.stuck and not self.inner.native)
 
     def add_noise(self, qp: QP, step: Array) -> None:
