@@ -12,6 +12,7 @@ from .errors import InputError
 from .kernels import Kernel, Precomputed, RKHSFunction
 from .kernels.points import Points, shifted
 from .kernels.rkhs import as_points
+from .screen import screened
 
 Array = np.ndarray
 
@@ -92,6 +93,10 @@ class Model:
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The label (the larger one where f > 0), the regression value, or +1 inside and −1 outside."""
+        if self.task != "regression" and not self.self_weight and getattr(X, "shape", ()) >= (256,):
+            X = as_points(X, self.kernel, self.n_features)
+            if (signs := screened(self.w, self.offset, X)) is not None:
+                return self.interpret(finite_values(signs))
         return self.interpret(self.decision_function(X))
 
     def interpret(self, values: Array) -> Array:

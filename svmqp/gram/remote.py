@@ -130,7 +130,7 @@ class _Shard:
         self.kernel, self.centre, self.exact = kernel, centre, Points(shifted(X, origin))
 
     def points(self, X: Array, dtype: Any) -> Points:
-        return Points(X) if dtype is np.float64 else Points(shifted(X, self.centre).astype(dtype), dtype)
+        return Points(X, dtype) if dtype is np.float64 or self.centre is None else Points.single(X, self.centre)
 
     @cached_property
     def single(self) -> Points:

@@ -33,6 +33,14 @@ class Points:
         # A dominant feature makes sparse distances cancel, and each of those is computed twice.
         return cls(in_layout(X, 5 * np.count_nonzero(sample) < sample.size and 4 * energy.max() < energy.sum()))
 
+    @classmethod
+    def single(cls, X: np.ndarray, centre: np.ndarray) -> "Points":
+        """X − centre in float32, which after centring has its digits where distances need them."""
+        centred = np.empty(X.shape, np.float32)
+        with np.errstate(over="ignore"):
+            np.subtract(X, centre, out=centred, casting="same_kind")
+        return cls(centred, np.float32)
+
     @property
     def width(self) -> float:
         """The cost of one dot product, in dense multiplications."""
