@@ -1,14 +1,15 @@
 """Times one library on one job, in a process of its own so that a slow one can be stopped."""
 
-import importlib
+import importlib.util
 import multiprocessing
 import warnings
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from datasets import load
-from jobs import GRID
+from jobs import GRID, SIX
 from sklearn import svm
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -32,8 +33,8 @@ class Result(NamedTuple):
     unit: float = 1.0
 
 
-def best_time(function, pipe=None, budget=2.0):
-    """The least time of up to 200 runs within the budget, and the last result. A slow job runs twice."""
+def best_time(function, pipe=None, budget=1.0):
+    """The least time of up to 200 runs within the budget, and the last result. A slow job runs once."""
     times = []
     while len(times) < 2 or (sum(times) < budget and len(times) < 200):
         began = perf_counter()
@@ -41,7 +42,7 @@ def best_time(function, pipe=None, budget=2.0):
         times.append(perf_counter() - began)
         if pipe is not None and len(times) == 1:
             pipe.send("ran")
-        if times[0] > 5:
+        if times[0] > 2:
             break
     return min(times), result
 
@@ -58,9 +59,12 @@ def _precomputed(kernel, X):
 
 
 def _time_action(job, model, X, fit, pipe):
+    if job.action not in ("fit", "tune"):
+        fit()
+    if pipe is not None:
+        pipe.send("ready")
     if job.action in ("fit", "tune"):
         return best_time(fit, pipe)[0]
-    fit()
     if job.action == "predict":
         return best_time(lambda: model.predict(X), pipe)[0]
     return best_time(lambda: [model.predict(X[row : row + 1]) for row in range(50)], pipe)[0] / 50
@@ -69,6 +73,7 @@ def _time_action(job, model, X, fit, pipe):
 def time_svmqp(job):
     X, y = load(job.data)
     model = sq.SVCCV(GRID["C"], GRID["gamma"]) if job.action == "tune" else getattr(sq, job.estimator)(**job.parameters)
+    model.fit(X, y)  # loads the compiled code
     seconds = _time_action(job, model, X, lambda: model.fit(X, y), None)
     assert model.kkt_.ok
     return Result(seconds, model.kkt_.violation, getattr(model.kkt_, "unit", 1.0))
@@ -84,7 +89,6 @@ def _time_peer(job, peer, unit, pipe):
     model, X = getattr(importlib.import_module(module), job.estimator)(**parameters), exact.astype(dtype)
     if job.action == "tune":
         model = GridSearchCV(model, GRID, n_jobs=2)
-    pipe.send("ready")
     seconds = _time_action(job, model, X, lambda: model.fit(_precomputed(kernel, X) if kernel else X, y), pipe)
     model = getattr(model, "best_estimator_", model)
     if peer == "ThunderSVM":
@@ -110,13 +114,15 @@ def offers(peer, job):
     """Whether the peer is installed and has its own code for the job; intelex hands the rest to LIBSVM."""
     if importlib.util.find_spec(PEERS[peer][0].split(".")[0]) is None:
         return False
+    if peer == "ThunderSVM":  # its answers are read only for two classes
+        return job in SIX
     if peer.startswith("intelex"):
         return job.estimator != "OneClassSVM" and not isinstance(job.parameters.get("kernel"), sq.Kernel)
     return True
 
 
 def time_peer(job, peer, unit, limit):
-    """The peer's `Result`, or None if it failed or its first run passed the limit in seconds."""
+    """The peer's `Result`, None if its first timed run passed the limit in seconds, or "failed"."""
     context = multiprocessing.get_context("spawn")
     mine, theirs = context.Pipe()
     process = context.Process(target=_time_peer, args=(job, peer, unit, theirs))
@@ -129,16 +135,13 @@ def time_peer(job, peer, unit, limit):
         mine.recv()
         return mine.recv()
     except EOFError:
-        return None
+        return "failed"
     finally:
-        process.join(0 if process.is_alive() else None)
         stop(process)
 
 
 def stop(process):
     """End a process that this one started, and the workers that it started."""
-    import psutil
-
     if process.is_alive():
         for each in [*psutil.Process(process.pid).children(recursive=True), process]:
             each.kill()

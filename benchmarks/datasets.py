@@ -55,7 +55,7 @@ def load(name):
         X, y = rings(60_000)
     else:
         X, y = _npz(name.removesuffix("-halves"))
-        X = scale(X)
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
         if name.endswith("-halves"):
             y = np.unique(y, return_inverse=True)[1] < 13 if name.startswith("letter") else y > np.median(y)
         elif name in ("abalone", "california", "casp"):

@@ -107,6 +107,7 @@ GROUPS = {
             svc("magic:500"),
             svc("spambase:200", kernel="linear"),
             Job("abalone:200", "SVR", {}),
+            svc("fashion-parity:300"),
             svc("fashion:300"),
             svc("letter:500"),
         ],
