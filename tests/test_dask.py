@@ -15,7 +15,6 @@ import svmqp as sq
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
-pytestmark = pytest.mark.xdist_group("dask")
 KERNEL = sq.RBF(0.25)
 
 
