@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels.evaluate import Columns, empty_block
 from ..machine.jit import jit
 from ..machine.simd import lanes, load, spread, store
-from ..machine.threads import share
+from ..machine.threads import in_slices, share
 from .base import Gram
 
 CACHE_BYTES = 400_000_000
@@ -99,8 +99,13 @@ class RowCache(Gram):
         return self.source.magnitude(rows, columns, coef)
 
 
-@jit
 def _gather(rows: np.ndarray, slots: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """out[i] = rows[slots[i], places], where slots[i] is not negative."""
+    in_slices(lambda part: _copy(rows, slots[part], places, out[part]), len(slots), len(slots) * len(places))
+
+
+@jit
+def _copy(rows: np.ndarray, slots: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(slots)):
         if slots[i] >= 0:
             row = rows[slots[i]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..checks import Matrix
 from ..machine.simd import BYTES
-from ..machine.threads import share, thread_count
+from ..machine.threads import in_slices, share, thread_count
 from . import tiles
 from .points import Points, in_layout
 from .program import Program, trace
@@ -18,6 +18,7 @@ _BLOCK_BYTES = 1 << 20
 _SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
 _TASK_WORK = 4e9  # multiplications between two chances for Ctrl-C
 _OVERHEAD = 12  # what an entry costs besides its dot product, in multiplications
+_NO_SLOTS = np.zeros((0, 0), np.int32)
 
 
 class Formula:
@@ -81,7 +82,8 @@ class Columns:
     def __init__(self, formula: Formula, Z: Points, chosen: np.ndarray | None = None, room: int = _PIECE_BYTES) -> None:
         self.formula, self.Z = formula, Z
         self.chosen = np.arange(Z.n) if chosen is None else chosen
-        per_column = 8 * Z.width + (Z.d // 2 if Z.sparse else 0) * 32 // BYTES
+        # A sparse point may bring a vector of its own for each entry, and its panel has a table of all the features.
+        per_column = min(8 * Z.d, BYTES * Z.width / 3) + 32 * Z.d // BYTES if Z.sparse else 8 * Z.d
         self._piece = padded(int(room // (per_column + 8)) + 1, np.float32)
         self._packed: Any = None
 
@@ -129,22 +131,29 @@ class Columns:
                 yield start, self._pack(self.chosen[start : start + self._piece])
 
     def _pack(self, chosen: np.ndarray) -> Any:
-        Z = self.Z
-        count = padded(len(chosen), Z.dtype) // padded(1, Z.dtype)
-        slots = np.zeros((count, Z.d if Z.sparse else 0), np.int32)
-        return Z.flat, chosen, *tiles.pack(Z.flat, Z.d, chosen, slots), slots
+        Z, width = self.Z, padded(len(chosen), self.Z.dtype)
+        if Z.sparse:
+            slots = np.zeros((width // padded(1, Z.dtype), Z.d), np.int32)
+            return Z.flat, chosen, *tiles.pack_sparse(Z.flat, chosen, slots), slots
+        panels = empty_block(1, width * Z.d, Z.dtype)[0]
+        in_slices(
+            lambda part: tiles.pack_dense(Z.flat[0], Z.d, chosen[part], panels[part.start * Z.d :]),
+            len(chosen),
+            panels.size,
+        )
+        return Z.flat, chosen, panels, panels[:0], _NO_SLOTS
 
     def _sweep(
         self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
     ) -> None:
         program, flat = tuple(self.formula.program or ()), X.flat
         unmirrored = coef[:0], coef[:0]
-        work = len(rows) * len(packed[3]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
+        work = len(rows) * len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
         if work < _SHARED_WORK:
             tiles.sweep(flat, X.d, rows, packed, program, coef, sums, K, unmirrored)
             return
         # Several tasks a thread, so that a thread that starts late or is held up delays nobody.
-        each = 1 if len(rows) < len(packed[3]) // 4 else min(4, int(work // _SHARED_WORK))  # each task reads all panels
+        each = 1 if len(rows) < len(packed[1]) // 4 else min(4, int(work // _SHARED_WORK))  # each task reads all panels
         count = thread_count() * max(each, int(work // (_TASK_WORK * thread_count())) + 1)
         height = -(-len(rows) // (count * tiles.TILE)) * tiles.TILE
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from ..checks import Matrix
 from ..machine.jit import jit
+from ..machine.threads import in_slices
 
 _NO_INDICES, _NO_INDPTR = np.zeros(0, np.int32), np.zeros(0, np.int64)
 
@@ -37,8 +38,9 @@ class Points:
     def single(cls, X: np.ndarray, centre: np.ndarray) -> "Points":
         """X − centre in float32, which after centring has its digits where distances need them."""
         centred = np.empty(X.shape, np.float32)
-        with np.errstate(over="ignore"):
-            np.subtract(X, centre, out=centred, casting="same_kind")
+        in_slices(
+            lambda part: _subtract(np.require(X[part], requirements=["C", "W"]), centre, centred[part]), len(X), X.size
+        )
         return cls(centred, np.float32)
 
     @property
@@ -95,6 +97,13 @@ def stacked(first: Matrix, second: Matrix) -> Matrix:
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return np.vstack([first, second])
     return sp.vstack([in_layout(first, True), in_layout(second, True)], format="csr")
+
+
+@jit
+def _subtract(X: np.ndarray, centre: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(X)):
+        for k in range(len(centre)):
+            out[i, k] = X[i, k] - centre[k]
 
 
 @jit

@@ -28,38 +28,41 @@ _CANCELLED = 1 / 1024  # a sparse distance below this share of the norms has los
 
 
 @jit
-def pack(Z: Flat, d: int, columns: Array, slots: Array) -> tuple[Array, Array]:
-    """Panels of the chosen points, and their squared norms if they are sparse.
+def pack_dense(values: Array, d: int, columns: Array, panels: Array) -> None:
+    """Fill the panels of the chosen points; lanes that are left over hold zeros."""
+    W = lanes(values)
+    for panel in range((len(columns) + W - 1) // W):
+        part = columns[panel * W : (panel + 1) * W]
+        for k in range(d if len(part) < W else 0):
+            store(panels, (panel * d + k) * W, filled(values, 0))
+        for first in range(0, d, _DEPTH):
+            for lane in range(len(part)):
+                for k in range(first, min(first + _DEPTH, d)):
+                    panels[np.uintp((panel * d + k) * W + lane)] = values[np.uintp(part[lane] * d + k)]
 
-    A sparse panel keeps only the features that it uses: `slots[panel, feature]`, zero on entry,
-    becomes their place. Place 0 holds zeros.
+
+@jit
+def pack_sparse(Z: Flat, columns: Array, slots: Array) -> tuple[Array, Array]:
+    """Panels of the chosen points, and their squared norms.
+
+    A panel keeps only the features that it uses: `slots[panel, feature]`, zero on entry, becomes their
+    place. Place 0 holds zeros.
     """
     values, indices, indptr, norms = Z
-    W = lanes(values)
-    count = (len(columns) + W - 1) // W
-    used = 1 if len(indptr) else count * d
-    for j in range(len(columns) if len(indptr) else 0):
+    W, used = lanes(values), 1
+    for j in range(len(columns)):
         table = slots[j // W]
         for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
             if table[np.uint32(indices[at])] == 0:
                 table[np.uint32(indices[at])] = used
                 used += 1
-    panels, lengths = aligned(used * W, values), aligned(count * W, values)
-    zero = filled(values, 0)
-    for at in range(0 if len(indptr) else max(0, count - 1) * d * W, len(panels), W):
-        store(panels, at, zero)
-    for at in range(0, len(lengths), W):
-        store(lengths, at, zero)
-    for panel in range(count):
-        part = columns[panel * W : (panel + 1) * W]
-        for lane in range(len(part) if len(indptr) else 0):
-            lengths[panel * W + lane] = norms[part[lane]]
-            for at in range(indptr[part[lane]], indptr[part[lane] + 1]):
-                panels[slots[panel, indices[at]] * W + lane] = values[at]
-        for first in range(0, 0 if len(indptr) else d, _DEPTH):
-            for lane in range(len(part)):
-                for k in range(first, min(first + _DEPTH, d)):
-                    panels[np.uintp((panel * d + k) * W + lane)] = values[np.uintp(part[lane] * d + k)]
+    panels, lengths = aligned(used * W, values), np.zeros(len(slots) * W, values.dtype)
+    for at in range(0, len(panels), W):
+        store(panels, at, filled(values, 0))
+    for j in range(len(columns)):
+        table, lengths[j] = slots[j // W], norms[columns[j]]
+        for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
+            panels[np.uintp(table[np.uint32(indices[at])] * W + j % W)] = values[at]
     return panels, lengths
 
 
@@ -211,7 +214,7 @@ def sweep(
     steps, panels = program[1], packed[2]
     W = lanes(panels)
     registers, starts = aligned((L1 + 2 + len(steps)) * TILE * W, panels), np.empty(TILE, np.int64)
-    count = len(packed[3]) // W
+    count = (len(packed[1]) + W - 1) // W
     stride = max(1, _PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
     for first in range(0, count, stride):
         for top in range(0, len(rows), TILE):

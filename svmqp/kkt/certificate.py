@@ -10,6 +10,7 @@ from ..checks import EPS
 from ..display import html_table
 from ..qp import QP
 from .balance import balance, inexact_multipliers
+from .survey import survey
 
 Array = np.ndarray
 
@@ -123,8 +124,8 @@ class Certificate:
     @property
     def equality(self) -> float:
         """The largest miss of an equality such as Σαᵢyᵢ = 0, as a share of the largest α."""
-        miss = np.abs((self.qp.A * self.beta).sum(axis=1) - self.qp.totals).max(initial=0.0)
-        return float(miss / (np.abs(self.beta).max() or 1.0))
+        found = survey(self.qp, self.beta)
+        return found.miss / (found.largest or 1.0)
 
     @property
     def dual_feasibility(self) -> Array:
@@ -175,22 +176,22 @@ def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: A
     """
     curvature = qp.curvature(beta) if curvature is None else curvature
     gradient = curvature + qp.linear
-    size = np.abs(beta)
-    miss = np.abs((qp.A * beta).sum(axis=1) - qp.totals).max(initial=0.0)
-    allowance = 64 * EPS * size.sum()
+    miss, total, _, _, inside = survey(qp, beta)
+    allowance = 64 * EPS * total
     placed = beta
     if foreign:
         unit = qp.unit_at(balance(qp, beta, gradient).multipliers)
         # Moving α by this much in all changes no decision value by more than the tolerance.
-        allowance += min(tol * max(unit, 0.0) / (qp.diagonal.max() or 1.0), min(tol, 1e-6) * size.sum())
+        allowance += min(tol * max(unit, 0.0) / (qp.diagonal.max() or 1.0), min(tol, 1e-6) * total)
         placed = _on_bounds(qp, beta, allowance)
-    feasible = bool(miss <= allowance and (placed >= qp.lower).all() and (placed <= qp.upper).all())
+        inside = survey(qp, placed).inside
+    feasible = bool(miss <= allowance and inside)
     multipliers, intervals, violation, _ = balance(qp, placed, gradient)
     if foreign and violation > tol * qp.unit_at(multipliers):
         multipliers = inexact_multipliers(qp, beta, gradient)
         intervals = np.column_stack([multipliers, multipliers])
     unit, floor = qp.unit_at(multipliers), 0.0
-    if not violation <= tol * unit or _may_be_meaningless(qp, size, unit):
+    if not violation <= tol * unit or _may_be_meaningless(qp, total, unit):
         floor = _floor(qp, beta)
     if unit <= floor:  # the decision function has no scale of its own left
         unit = floor = max(floor, 1e-300)
@@ -206,9 +207,9 @@ def _floor(qp: QP, beta: Array) -> float:
     return FLOOR * float(max(terms, np.abs(beta).max() * qp.typical_curvature * qp.diagonal.any()))
 
 
-def _may_be_meaningless(qp: QP, size: Array, unit: float) -> bool:
+def _may_be_meaningless(qp: QP, total: float, unit: float) -> bool:
     """A cheap bound on the floor, which spares nearly every problem a second pass over the kernel."""
-    return bool(FLOOR * qp.gram.diagonal.max() * size.sum() > MEANINGLESS * unit)
+    return bool(FLOOR * qp.gram.diagonal.max() * total > MEANINGLESS * unit)
 
 
 def _on_bounds(qp: QP, beta: Array, allowance: float) -> Array:

@@ -81,3 +81,12 @@ def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Res
     finally:
         stop.set()
     return [results[index] for index in range(len(tasks))]
+
+
+def in_slices(function: Callable[[slice], object], rows: int, elements: int) -> None:
+    """Cover the rows with slices of whole multiples of 64, on all threads if enough elements are to be copied."""
+    if elements < 300_000:
+        function(slice(0, rows))
+        return
+    height = -(-rows // (64 * thread_count())) * 64
+    share(function, [slice(top, top + height) for top in range(0, rows, height)])

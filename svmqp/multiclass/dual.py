@@ -72,9 +72,7 @@ class MulticlassDual:
         for place, (key, dual) in enumerate(self.duals.items()):
             tasks.append((key, dual, starts.get(key), checkpoint and Path(f"{checkpoint}.{place}")))
         native = all((dual.choose(tol).solver if solver == "auto" else solver) == "smo" for dual in self.duals.values())
-        worthwhile = (
-            len(tasks) > 3 and tasks[0][1].formulation.qp.size * (1 + self.gram.X.shape[1] / 50) > _THREADED_ROWS
-        )
+        worthwhile = len(tasks) > 3 and tasks[0][1].formulation.qp.size * (1 + self.gram.cost / 50) > _THREADED_ROWS
         threads = native and worthwhile and self.gram.kernel.compiled.program is not None
         with self.gram.sharing():
             outcomes = spread(partial(_solve, solver, tol, deadline, options), tasks, threads)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..checks import EPS
+from ..kkt.survey import survey
 from ..qp import QP
 
 Array = np.ndarray
@@ -72,13 +73,14 @@ def tidy(qp: QP, beta: Array, tol: float) -> Array:
     Such a variable would count as a free support vector, and pin b* to one end of its interval. Only
     distances at rounding level go, and only if they change no gradient by more than a thousandth of the tolerance.
     """
-    distance = np.minimum(beta - qp.lower, qp.upper - beta)
-    dusty = ((distance > 0) & (distance <= 1e-13 * np.abs(beta).max())).nonzero()[0]
-    if len(dusty):
-        unseen = 1e-3 * tol * (qp.unit[0, 0] or float(np.abs(beta).max() * qp.diagonal.max()))
+    miss, total, largest, nearest, _ = survey(qp, beta)
+    if nearest <= 1e-13 * largest:
+        distance = np.minimum(beta - qp.lower, qp.upper - beta)
+        dusty = ((distance > 0) & (distance <= 1e-13 * largest)).nonzero()[0]
+        unseen = 1e-3 * tol * (qp.unit[0, 0] or largest * qp.diagonal.max())
         dusty = dusty[distance[dusty] * qp.diagonal.max() <= unseen / len(dusty)]
         at, lower, upper = beta[dusty], qp.lower[dusty], qp.upper[dusty]
         beta = beta.copy()
         beta[dusty] = np.where(at - lower < upper - at, lower, upper)
-    miss = np.abs((qp.A * beta).sum(axis=1) - qp.totals).max(initial=0.0)
-    return feasible(qp, beta) if miss > 32 * EPS * np.abs(beta).sum() else beta
+        miss = survey(qp, beta).miss
+    return feasible(qp, beta) if miss > 32 * EPS * total else beta
