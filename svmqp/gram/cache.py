@@ -72,7 +72,6 @@ class RowCache(Gram):
             for rows, read in (new[known], True), (new[~known], False):
                 target = self.store[self.used : self.used + len(rows)]
                 if read:
-                    target[:, len(self.points) :] = 0
                     self._read(rows, self.points, target)
                 elif len(rows):
                     self._columns.block(self.source.points, rows, target)
