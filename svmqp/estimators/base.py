@@ -19,8 +19,11 @@ from ..solvers import Progress
 
 Array = np.ndarray
 
-EXACT_ROWS = 2000
-"""Training rows up to which a fit is finished exactly, whatever `tol` is."""
+
+def is_cheap(rows: int, X: Matrix) -> bool:
+    """Whether a fit on that many rows of X is so small that it is finished exactly, whatever `tol` is."""
+    width = 3 * X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+    return rows <= 500 or (rows <= 2000 and rows**2 * width <= 3e8)
 
 
 class KernelMachine(BaseEstimator):
@@ -53,17 +56,15 @@ class KernelMachine(BaseEstimator):
         self.__dict__.pop("model_", None)  # a fit that fails must not leave the old model under new metadata
         X, y = self._training_data(X, y)
         dual = self._dual(X, y, sample_weight)
-        return self._adopt(
-            dual.solve(self.solver, self.tol, start=dual.resumable(previous), **self._options(X.shape[0])), X
-        )
+        return self._adopt(dual.solve(self.solver, self.tol, start=dual.resumable(previous), **self._options(X)), X)
 
-    def _options(self, rows: int) -> dict[str, Any]:
+    def _options(self, X: Matrix) -> dict[str, Any]:
         return {
             "time_limit": self.time_limit,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
             "callback": _print_progress if self.verbose else None,
             "checkpoint": self.checkpoint,
-            "exact": rows <= EXACT_ROWS,
+            "exact": is_cheap(X.shape[0], X),
         }
 
     def _adopt(self, solution: Any, X: Matrix) -> Self:

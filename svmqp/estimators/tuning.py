@@ -19,6 +19,7 @@ from ..duals.training import as_data
 from ..errors import InputError
 from ..kernels import Kernel
 from ..paths import cross_validate
+from .base import is_cheap
 from .classifiers import SVC
 
 Array = np.ndarray
@@ -75,7 +76,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         folds = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
         if not folds or (weights is not None and not all(weights[test].any() for _, test in folds)):
             raise InputError("cv must give folds that each hold out a row of positive weight; shuffle, or use fewer.")
-        options = {"exact": self._svc()._options(max(len(train) for train, _ in folds))["exact"]}
+        options = {"exact": is_cheap(max(len(train) for train, _ in folds), X)}
         setup, threads = partial(self._setup, X, y, weights), isinstance(self.kernel, (str, Kernel))
         scores = cross_validate(setup, folds, gammas, "C", Cs, self.solver, self.tol, threads, **options).reshape(
             -1, len(folds)

@@ -50,6 +50,8 @@ class RowCache(Gram):
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         if (inner := self._covering(columns)) is not None:
             return inner.block(rows, columns, out)
+        if 3 * len(columns) > len(self.points):  # whole rows cost little more, and most will be wanted next
+            self._fill(rows)
         K = empty_block(len(rows), len(columns), self.dtype) if out is None else out
         if len(missing := self._read(rows, columns, K)):
             K[missing, : len(columns)] = self.source.block(rows[missing], columns)

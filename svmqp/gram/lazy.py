@@ -18,7 +18,7 @@ from .dense import DenseGram
 
 _CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
 _STORED = 800  # points whose whole Gram matrix is cheaper than the blocks of each pair of classes
-_MIRRORED = 1000  # support vectors from which symmetry pays
+_MIRRORED = 3e7  # multiplications among the support vectors, from which symmetry pays
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 
 
@@ -49,7 +49,7 @@ class LazyGram(Gram):
     def values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
         """Among the support vectors, each kernel value serves both its row and its column."""
         support = c.nonzero()[0]
-        if len(support) < _MIRRORED or self.source.compiled.program is None or self.factor is not None:
+        if len(support) ** 2 * self.cost < _MIRRORED or self.source.compiled.program is None or self.factor is not None:
             return super().values(points, c)
         rest, values = np.flatnonzero(c == 0), np.empty(len(c))
         values[support] = symmetric_product(self.source.compiled, self.points, points[support], c[support])

@@ -57,12 +57,16 @@ def pack_sparse(Z: Flat, columns: Array, slots: Array) -> tuple[Array, Array]:
                 table[np.uint32(indices[at])] = used
                 used += 1
     panels, lengths = aligned(used * W, values), np.zeros(len(slots) * W, values.dtype)
-    for at in range(0, len(panels), W):
-        store(panels, at, filled(values, 0))
+    store(panels, 0, filled(values, 0))
+    cleared = 1  # places are cleared as they first come up, while their panel is in the cache
     for j in range(len(columns)):
         table, lengths[j] = slots[j // W], norms[columns[j]]
         for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
-            panels[np.uintp(table[np.uint32(indices[at])] * W + j % W)] = values[at]
+            place = table[np.uint32(indices[at])]
+            if place == cleared:
+                store(panels, place * W, filled(values, 0))
+                cleared += 1
+            panels[np.uintp(place * W + j % W)] = values[at]
     return panels, lengths
 
 
