@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from ..duals.training import is_cheap
 from ..errors import InputError, NotSeparableError
-from ..estimators.base import EXACT_ROWS
 from ..paths import cross_validate
 from . import scores
 from .codes import Exit
@@ -36,7 +36,7 @@ def run(args: Namespace) -> Exit:
         )
     settings = problem.parameters | problem.kernel_parameters
     grid = {name: given.get(name) or GRIDS[name] for name in lists if name in settings}
-    options = solver_options(args, many=True) | {"exact": len(problem.data.rows) <= EXACT_ROWS}
+    options = solver_options(args, many=True) | {"exact": is_cheap(len(problem.data.rows), problem.data.X)}
     scoring, test, folds = _scoring(problem, args.scoring), test_rows(problem, args), _folds(problem, args)
     points = [dict(zip(grid, values)) for values in product(*grid.values())]
     results, certified = _search(problem, grid, points, folds, scoring, options)

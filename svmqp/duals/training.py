@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..checks import Matrix, as_labels, as_matrix, as_number, as_vector, as_weights, is_dask
 from ..errors import InputError
@@ -23,6 +24,12 @@ def as_data(X: Any, copy: bool = True) -> Matrix:
     if not points.shape[0]:
         raise InputError("X has no rows; there is nothing to train on.")
     return points.copy() if copy and isinstance(points, np.ndarray) and points.nbytes < _COPIED_BYTES else points
+
+
+def is_cheap(rows: int, X: Matrix) -> bool:
+    """Whether a fit on that many rows of X is so small that it is worth finishing exactly, whatever `tol` is."""
+    width = 3 * X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+    return rows <= 500 or (rows <= 2000 and rows**2 * width <= 3e8)
 
 
 def gram_of(X: Matrix, kernel: Any, weights: Array, centre: bool) -> Gram:

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from ..checks import Matrix, is_dask
-from ..duals.training import as_data
+from ..duals.training import as_data, is_cheap
 from ..errors import InputError
 from ..kernels import Kernel, Precomputed
 from ..kernels.named import named_kernel
@@ -18,12 +18,6 @@ from ..kernels.rkhs import is_linear
 from ..solvers import Progress
 
 Array = np.ndarray
-
-
-def is_cheap(rows: int, X: Matrix) -> bool:
-    """Whether a fit on that many rows of X is so small that it is finished exactly, whatever `tol` is."""
-    width = 3 * X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
-    return rows <= 500 or (rows <= 2000 and rows**2 * width <= 3e8)
 
 
 class KernelMachine(BaseEstimator):

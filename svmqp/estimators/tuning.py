@@ -15,11 +15,10 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..checks import as_weights
-from ..duals.training import as_data
+from ..duals.training import as_data, is_cheap
 from ..errors import InputError
 from ..kernels import Kernel
 from ..paths import cross_validate
-from .base import is_cheap
 from .classifiers import SVC
 
 Array = np.ndarray
