@@ -1,9 +1,12 @@
 """Tiny, flat and extreme problems."""
 
+import pickle
+
 import judge
 import numpy as np
 import pytest
 from problems import FORMS, SOLVERS, blobs, close, clusters, example, fresh
+from sklearn.datasets import make_moons
 
 import svmqp as sq
 
@@ -99,3 +102,22 @@ def test_a_ray_spread_over_many_points_is_not_followed_for_long():
     with pytest.raises(sq.NotSeparableError):
         sq.hard_margin(X, y, sq.Linear()).solve("smo", callback=rounds.append)
     assert len(rounds) < 8
+
+
+def test_a_large_overlap_is_refused_as_soon_as_a_block_shows_it():
+    X, y = make_moons(20_000, noise=0.3, random_state=0)
+    rounds = []
+    with pytest.raises(sq.NotSeparableError):
+        sq.hard_margin(X, y, sq.RBF(1)).solve(callback=rounds.append)
+    assert len(rounds) < 30
+
+
+def test_an_absurd_start_is_no_proof_of_overlap():
+    solution = sq.hard_margin([[3, 3], [4, 3], [1, 1]], [1, 1, -1]).solve("smo", start=[1e17, 1e17, 2e17])
+    np.testing.assert_allclose(solution.alpha, [0.25, 0, 0.25], atol=1e-8)
+
+
+def test_a_dual_that_was_solved_by_hand_can_be_pickled():
+    dual = sq.hard_margin([[0], [2]], [0, 1])
+    dual.problem.solve(solver="OSQP")
+    assert pickle.loads(pickle.dumps(dual)).problem.solve(solver="CLARABEL") == pytest.approx(-0.5)

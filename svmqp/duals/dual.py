@@ -233,6 +233,10 @@ class Dual:
 
         return EditedDual(self.formulation, self.alpha, self.added, self.penalties)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A solved cvxpy problem holds its solver, which cannot be pickled; it is built again on use."""
+        return {name: value for name, value in vars(self).items() if name not in ("_declaration", "primal")}
+
     def __repr__(self) -> str:
         form = self.formulation
         numbers = [

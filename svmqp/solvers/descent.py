@@ -6,6 +6,7 @@ import numpy as np
 
 from ..gram import Gram
 from ..kkt import MEANINGLESS, Certificate, balance, certify
+from ..kkt.certificate import FLOOR
 from .driver import Driver, Inner
 from .feasible import tidy
 from .presolve import Presolved
@@ -43,7 +44,9 @@ def search(
         driver.add_noise(rough, beta)
     state = driver.descend(rough, beta, gradient, problem.unfold)
     error = max(state.violation, 0) + driver.resolution
-    if single and error > tol * qp.unit_at(state.multipliers) and not run.limit_reached:
+    unit = qp.unit_at(state.multipliers)
+    swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
+    if single and error > tol * unit and not swamped and not run.limit_reached:
         near = in_play(qp.reduced(gradient, state.multipliers), beta, qp.lower, qp.upper, NEAR * error).nonzero()[0]
         _refine(problem, beta, near, rough.gram, driver, 0.95 * tol)
     return beta
@@ -91,8 +94,15 @@ def prove(
         best = min(best, certificate.violation)
         # Within the floor, one more descent usually gains a digit; but at a high floor nothing is gained.
         settled = certificate.ok and (certificate.violation <= max(tol, certificate.floor / 4) or retries)
-        hopeless = certificate.floor > max(MEANINGLESS, certificate.violation / 4)
+        hopeless = certificate.floor > max(MEANINGLESS, certificate.violation / 4) or _ran_away(certificate)
         if settled or hopeless or retries > _RETRIES or run.limit_reached:
             return certificate
         driver = Driver(inner, max(0.9 * tol, certificate.floor / 8), run, certificate.objective, qp.gram.least_block)
         driver.descend(qp, beta, certificate.gradient[problem.first].copy(), problem.unfold)
+
+
+def _ran_away(certificate: Certificate) -> bool:
+    """Whether β is far too large for float64 and yet, to rounding, no worse than zero; then the optimum is as large."""
+    if certificate.floor < 1 or certificate.qp.totals.any():
+        return False
+    return bool(certificate.objective < certificate.floor * certificate.unit * np.abs(certificate.beta).sum())
