@@ -88,32 +88,37 @@ class QP:
         distinct, place = _distinct(points, self.gram.n)
         return (distinct, place) if len(place) else (points, None)
 
+    def _per_point(self, beta: Array) -> Array:
+        """c: the sum of β at each distinct point."""
+        points, place = self.distinct
+        return beta if place is None else np.bincount(place, beta, len(points))
+
+    def _per_variable(self, values: Array) -> Array:
+        """The value at each variable's point."""
+        place = self.distinct[1]
+        return values if place is None else values[place]
+
     def curvature(self, beta: Array, absolute: bool = False) -> Array:
         """The Hessian times β or, with `absolute`, the size of the terms that this sums."""
-        points, place = self.distinct
         beta = np.abs(beta) if absolute else beta
-        c = beta if place is None else np.bincount(place, beta, len(points))
+        points, c = self.distinct[0], self._per_point(beta)
         if absolute:
             support = c.nonzero()[0]
             values = self.gram.magnitude(points, points[support], c[support])
         else:
             values = self.gram.values(points, c)
-        values = values if place is None else values[place]
+        values = self._per_variable(values)
         return values if self.ridge is None else values + self.ridge * beta
 
     def curvatures(self, betas: list[Array]) -> list[Array]:
         """The `curvature` of each β, from one pass over the kernel. There must be no ridge."""
-        points, place = self.distinct
-        values = self.gram.many_values(
-            points, np.array([beta if place is None else np.bincount(place, beta, len(points)) for beta in betas])
-        )
-        return [np.ascontiguousarray(each) if place is None else each[place] for each in values]
+        values = self.gram.many_values(self.distinct[0], np.array([self._per_point(beta) for beta in betas]))
+        return [self._per_variable(each) for each in np.ascontiguousarray(values)]
 
     def response(self, owners: Array, step: Array) -> Array:
         """The change in Kc at each variable's point, when c changes by `step` at the points `owners`."""
-        (points, place), moved = self.distinct, step.nonzero()[0]
-        values = self.gram.product(points, owners[moved], step[moved])
-        return values if place is None else values[place]
+        moved = step.nonzero()[0]
+        return self._per_variable(self.gram.product(self.distinct[0], owners[moved], step[moved]))
 
     def objective(self, beta: Array, gradient: Array) -> float:
         """The objective at β, from its gradient there."""

@@ -43,9 +43,9 @@ class RowCache(Gram):
     def exact(self) -> Gram:
         return self.source.exact
 
-    def _covering(self, *points: np.ndarray) -> "RowCache | None":
+    def _covering(self, points: np.ndarray) -> "RowCache | None":
         inner = self._inner
-        return inner if inner is not None and all(inner.place[each].min(initial=0) >= 0 for each in points) else None
+        return inner if inner is not None and inner.place[points].min(initial=0) >= 0 else None
 
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         if (inner := self._covering(columns)) is not None:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..checks import Matrix, require_symmetric
 from ..kernels import Kernel
-from ..kernels.evaluate import Columns, Formula, combinations, symmetric_product
+from ..kernels.evaluate import Columns, combinations, symmetric_product
 from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import RowCache
@@ -64,8 +64,7 @@ class LazyGram(Gram):
         return combinations(columns, self.points.X[points], sp.csr_array(c[:, support])).T
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        absolute = Formula(lambda pair: abs(self.source.formula(pair)))
-        return Columns(absolute, self.points, columns).dot(self.points, np.abs(coef), rows)
+        return Columns(self.source.compiled.absolute(), self.points, columns).dot(self.points, np.abs(coef), rows)
 
     @cached_property
     def copies(self) -> np.ndarray | None:  # type: ignore[override]

@@ -15,7 +15,7 @@ import numpy as np
 from ..checks import as_matrix
 from ..errors import InputError
 from ..kernels import Kernel, Precomputed
-from ..kernels.evaluate import Columns, Formula
+from ..kernels.evaluate import Columns
 from ..kernels.points import Points, shifted
 from ..kernels.rkhs import is_linear
 from .base import Gram
@@ -140,7 +140,7 @@ class _Shard:
         return self.kernel.diagonal_of(self.exact)[rows]
 
     def product(self, rows: Array, Z: Array, coef: Array, single: bool, absolute: bool) -> Array:
-        formula = Formula(lambda pair: abs(self.kernel.formula(pair))) if absolute else self.kernel.compiled
+        formula = self.kernel.compiled.absolute() if absolute else self.kernel.compiled
         own = self.single if single else self.exact
         return Columns(formula, self.points(Z, own.dtype)).dot(own, coef, rows)
 

@@ -28,6 +28,10 @@ class Formula:
         self.function = function
         self.program: Program | None = trace(function)
 
+    def absolute(self) -> "Formula":
+        """The formula's absolute value, which scales its rounding error."""
+        return Formula(lambda pair: abs(self.function(pair)))
+
 
 class Pair:
     """What a formula reads: matrices with an entry for each row x of X and each row z of Z."""

@@ -19,7 +19,7 @@ ROUGH_TOL = 5e-4
 """The tightest tolerance that the float32 search is asked for."""
 
 NEAR = 10  # times the rough answer's error: how close to the margin a variable that may still move is
-_TINY = 300
+_TINY = 300  # variables, few enough to be one block whatever an entry costs
 _SMALL = 512  # variables, too few for float32 to repay its set-up
 _RETRIES = 4  # proofs in a row that may fail to improve on the best
 

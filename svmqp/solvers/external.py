@@ -32,7 +32,7 @@ class External:
             )
         self.backend = backend
         self.name = str(getattr(backend, "name", type(backend).__name__))
-        self.status, self.iterations, self.failed = "not run", 0, False
+        self.status, self.iterations = "not run", 0
         self._parameters = inspect.signature(backend.solve).parameters
 
     def propose(self, qp: QP, tol: float, run: Run, patience: float = math.inf) -> Array | None:
@@ -62,23 +62,23 @@ class External:
         self.iterations += proposal.iterations
         run.iterations += max(proposal.iterations, 1)
         if beta is None or not np.abs(beta).max() < 1e100:
-            self.failed = True
             return None
         return np.where(beta == problem.lower, qp.lower, np.where(beta == problem.upper, qp.upper, size * beta))
 
     def step(self, block: QP, tol: float, run: Run) -> Array | None:
         raw = self.propose(block, tol / 100, run, _PATIENCE)
-        step = None if raw is None else settle(block, raw)
-        self.failed = step is None or not _objective(block, step) < 0 or _falls_short(block, step)
-        return None if self.failed else step
+        if raw is None:
+            return None
+        step = settle(block, raw)
+        value = _objective(block, step)
+        return step if value < 0 and not _falls_short(block, step, value) else None
 
 
-def _falls_short(block: QP, step: Array) -> bool:
+def _falls_short(block: QP, step: Array, value: float) -> bool:
     """Whether ten times the step would be feasible and far better, as it never is for a block's optimum."""
     longer = 10 * step
-    return bool(
-        ((longer > block.lower) | (step >= 0)).all() and ((longer < block.upper) | (step <= 0)).all()
-    ) and _objective(block, longer) < 5 * _objective(block, step)
+    fits = ((longer > block.lower) | (step >= 0)).all() and ((longer < block.upper) | (step <= 0)).all()
+    return bool(fits) and _objective(block, longer) < 5 * value
 
 
 def settle(qp: QP, raw: Array) -> Array:

@@ -19,7 +19,7 @@ from .run import Progress, Run
 Array = np.ndarray
 
 ONE_SHOT = 500
-"""Variables up to which a backend is faster on the whole problem than on blocks."""
+"""Variables up to which a backend sees the whole problem; past that, blocks are clearly faster."""
 
 _HANDOVER = 1e-2  # the violation at which a backend's blocks give way to the polish
 _USABLE = 0.05  # the duality gap or violation up to which a proposal is polished rather than rescued
