@@ -21,10 +21,10 @@ Array = np.ndarray
 Lift = Callable[[Array], Array]
 
 SLACK = 0.15  # of the violation: a variable that its bound holds by more is set aside
-SHRINK = 0.5  # a new level starts when fewer than this share of the variables are in play
+SHRINK = 0.55  # a new level starts when fewer than this share of the variables are in play
 LEVEL_GAIN = 0.03  # a level returns when it has cut the violation to this share
 BLOCK_GAIN = 0.1  # and so does a block
-SKETCH = 6  # a sketch keeps one variable in this many
+SKETCH = 5  # a sketch keeps one variable in this many
 SKETCH_GAIN = 0.1
 SKETCH_MIN = 6000  # variables
 

@@ -12,7 +12,7 @@ from .smo import smo
 
 Array = np.ndarray
 
-PATIENCE = 0.5  # SMO gives way when it has cost this share of what Newton steps are expected to
+PATIENCE = 1.5  # SMO gives way when it has cost this many times what Newton steps are expected to
 
 _KEPT_BYTES = 1 << 25
 _scratch = threading.local()  # each thread's block memory, kept because fresh pages cost more than kernel values
@@ -35,7 +35,7 @@ class Smo:
     """SMO, for as long as it has cost less than Newton steps would."""
 
     name = "smo"
-    size, usual, largest, holds_all_free = 192, 1024, 4096, False
+    size, usual, largest, holds_all_free = 192, 1280, 4096, False
     native = True
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
@@ -48,10 +48,13 @@ class Smo:
         memory = vars(_scratch).pop("memory", [])
         H, step = block.padded_hessian(loose, memory), np.zeros(len(lower))
         seconds_each = 6e-8 + 6e-11 * H.itemsize * n
+        last, streak = (step.copy(), gradient.copy()), 0
         spent, budget, done = 0, 4 * n + 100, False
         while not done and budget > 0 and not run.limit_reached:
             budget = run.allowed(min(budget, 0.1 / seconds_each))
-            iterations, done = smo(H, gradient, step, lower, upper, group, groups + loose, tol, budget)
+            iterations, done, streak = smo(
+                H, gradient, step, lower, upper, group, groups + loose, tol, budget, last, streak
+            )
             spent, run.iterations = spent + iterations, run.iterations + iterations
             if not done:
                 budget = min(

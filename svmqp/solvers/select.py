@@ -9,13 +9,13 @@ from ..qp import QP
 Array = np.ndarray
 
 KEEP = 0.5  # the most of a block that goes to variables that are still free after the last one
-EFFORT = 4  # inner iterations for each variable, above which free variables are strongly coupled
+EFFORT = 2  # inner iterations for each variable, above which free variables are strongly coupled
 SWEEPS = 16  # passes over the free variables that may go by without halving the violation
-ROOM = 1.3  # a block grows only while it is smaller than this many times the free set
+ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.02  # of the violation: any worse violator is as likely to be sampled as one this bad
 OVERHEAD = 1.5e7  # multiplications that take as long as a round's bookkeeping
-WHOLE = 1.5  # a problem up to this many blocks is solved as one
+SPARE = 0.5  # of a usual block: a problem that exceeds its block by no more is solved as one
 
 
 class Selector:
@@ -23,7 +23,7 @@ class Selector:
 
     def __init__(self, size: int, usual: int, largest: int, holds_all_free: bool) -> None:
         self.size, self.usual, self.largest, self.holds_all_free = size, usual, largest, holds_all_free
-        self._least, self._moved = size, size // 2
+        self._least, self._grown, self._moved = size, size, size // 2
         self.stuck = False
         """Whether even the largest useful block has stopped cutting the violation."""
         self._best, self._visits, self._rounds = np.inf, 0, 0
@@ -35,13 +35,13 @@ class Selector:
             self._best, self._visits = state.violation, 0
         slow = self._visits > SWEEPS * max(state.free, self.size / 2)
         if (slow or self._coupled) and self.size < min(ROOM * state.free, self.largest):
-            self._least, self._visits, self._best = min(2 * self.size, self.largest), 0, state.violation
+            self._grown, self._visits, self._best = min(2 * self.size, self.largest), 0, state.violation
         # A block's own entries should cost less than the round's overhead and its update of the gradient.
         affordable = int((OVERHEAD / qp.gram.cost + qp.size * self._moved) ** 0.5) // 64 * 64
-        self.size = max(self._least, min(affordable, self.usual))
+        self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, self.usual))
         self.stuck = self._visits > 4 * SWEEPS * max(state.free, self.size / 2) + 8 * qp.size
         size = min(self.size + state.free, self.largest) if self.holds_all_free else self.size
-        if qp.size <= min(WHOLE * size, self.largest):
+        if qp.size <= min(size + SPARE * min(size, self.usual), self.largest):
             return np.arange(qp.size)
         self._rounds += 1
         if self.holds_all_free and state.free <= size - 256:

@@ -1,6 +1,6 @@
-"""Sequential minimal optimisation on a dense block, with second-order pair selection.
+"""Sequential minimal optimisation on a dense block, with second-order pair selection and momentum.
 
-The rule is that of Fan, Chen and Lin (2005). Each iteration makes two vector passes with no branch:
+The selection rule is that of Fan, Chen and Lin (2005). Each iteration makes two vector passes with no branch:
 `rise` and `fall` are 0 where a variable may move that way, and infinite where it may not.
 """
 
@@ -9,9 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..machine.jit import jit, leaf
-from ..machine.simd import aligned, filled, lanes, largest, load, locate, maximum, spread, store, where_less
+from ..machine.simd import add_scaled, aligned, filled, lanes, largest, load, locate, maximum, spread, store, where_less
+from .momentum import coast
 
 Array = np.ndarray
+
+_WINDOW = 0.12  # iterations between two moves of momentum, for each free variable
+_LEAST_WINDOW = 64  # with fewer, a move costs as much as they do, and overshoots faster than they correct it
+_HELD = 0.4  # rows that a move may cost, for each of those iterations
 
 
 @leaf
@@ -56,10 +61,13 @@ def smo(
     groups: int,
     tol: float,
     budget: int,
-) -> tuple[int, bool]:
+    last: tuple,
+    streak: int,
+) -> tuple[int, bool, int]:
     """Improve β and its gradient in place, taking the groups in turn. Variables of other groups stay put.
 
-    H's rows are padded to whole vectors. Returns the iterations, and whether every violation is within tol.
+    H's rows are padded to whole vectors. `last` and `streak` are `coast`'s, and carry the momentum from call to call.
+    Returns the iterations, whether every violation is within tol, and the streak.
     """
     n, width = len(beta), H.shape[1]
     flat_H = H.ravel()
@@ -73,8 +81,21 @@ def smo(
             _mark(k, beta, lower, upper, rise, fall, group[k] * width)
     rounding, tiny = (1e-7, 1e-25) if H.itemsize == 4 else (1e-15, 1e-200)
     h = i = j = iterations = settled = 0
-    t = 0.0
+    t, held, window = 0.0, np.empty(n), max(int(_WINDOW * n), _LEAST_WINDOW)
+    due = window
     while settled < groups and iterations < budget:
+        if iterations == due:
+            _move(flat_H, g, i, j, t, rise, 0)
+            streak = coast((beta, g), last, (lower, upper, group), groups, streak, int(_HELD * window), held)
+            t, free = 0.0, 0
+            for k in range(n):
+                free += (lower[k] < beta[k]) & (beta[k] < upper[k])
+                if group[k] < groups:
+                    _mark(k, beta, lower, upper, rise, fall, group[k] * width)
+                if streak and held[k]:
+                    add_scaled(g, 0, held[k], flat_H, k * width, width)
+            window = max(int(_WINDOW * free), _LEAST_WINDOW)
+            settled, due = 0, due + window
         h = h + 1 if h + 1 < groups else 0
         i, bottom = _move(flat_H, g, i, j, t, rise, h * width)
         flat = rounding * diagonal[i] + tiny  # less curvature than this is rounding
@@ -91,7 +112,7 @@ def smo(
         settled, iterations = 0, iterations + 1
     for k in range(n):
         gradient[k] = g[k] + t * (H[i, k] - H[j, k])
-    return iterations, settled >= groups
+    return iterations, settled >= groups, streak
 
 
 @leaf
