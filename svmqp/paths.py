@@ -83,9 +83,10 @@ def walk(
         if plain and solver == "smo" and not options and len(values) >= _CLOSE and dual.gram.n >= _LARGE:
             yield from zip(order, _proved_together([duals[place] for place in order], tol))
             return
-        solution = options.pop("start", None)
+        start, warm = options.pop("start", None), isinstance(dual, Dual) or dual.gains_from_a_start
         for place in order:
-            solution = duals[place].solve(solver, tol, start=solution, **options)
+            solution = duals[place].solve(solver, tol, start=start, **options)
+            start = solution if warm else None
             yield place, solution
 
 

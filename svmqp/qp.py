@@ -130,7 +130,7 @@ class QP:
             gradient = gradient + multiplier * row
         return gradient
 
-    def subset(self, chosen: Array) -> "QP":
+    def subset(self, chosen: Array | slice) -> "QP":
         """The problem with all other variables at zero."""
         return self._part(chosen, self.linear[chosen], self.lower[chosen], self.upper[chosen], self.totals)
 
@@ -142,7 +142,7 @@ class QP:
         at = beta[chosen]
         return self._part(chosen, gradient, self.lower[chosen] - at, self.upper[chosen] - at, 0.0 * self.totals)
 
-    def _part(self, chosen: Array, linear: Array, lower: Array, upper: Array, totals: Array) -> "QP":
+    def _part(self, chosen: Array | slice, linear: Array, lower: Array, upper: Array, totals: Array) -> "QP":
         ridge = None if self.ridge is None else self.ridge[chosen]
         coupling = None if self.coupling is None else np.ascontiguousarray(self.coupling[:, chosen])
         coupling = coupling if coupling is None or coupling.any() else None

@@ -11,9 +11,17 @@ def spread(function: Callable[[Task], Result], tasks: Sequence[Task], threads: b
 
     Pass `threads=False` for work that is too small for them, or that calls cvxpy or a user's code.
     """
-    joblib = sys.modules.get("joblib")  # nobody has configured it if it is not loaded
-    if joblib is not None and len(tasks) > 1 and not inside_task():
-        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-        if not getattr(backend, "uses_threads", False) and not backend.nesting_level:
-            return joblib.Parallel(n_jobs=-1)(joblib.delayed(function)(task) for task in tasks)
+    if len(tasks) > 1 and goes_to_joblib():
+        from joblib import Parallel, delayed
+
+        return Parallel(n_jobs=-1)(delayed(function)(task) for task in tasks)
     return share(function, tasks) if threads else [function(task) for task in tasks]
+
+
+def goes_to_joblib() -> bool:
+    """Whether the user has asked joblib for other processes, and this is not one of its tasks already."""
+    joblib = sys.modules.get("joblib")  # nobody has configured it if it is not loaded
+    if joblib is None or inside_task():
+        return False
+    backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+    return not getattr(backend, "uses_threads", False) and not backend.nesting_level

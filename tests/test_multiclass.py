@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -5,6 +7,9 @@ from problems import Problem, close, clusters, fresh
 from sklearn import svm
 
 import svmqp as sq
+from svmqp.kkt import certify
+from svmqp.kkt.stack import certify_stack
+from svmqp.solvers.stack import solve_stack
 
 X, Y = clusters(100, 4)
 Z = 2 * fresh(2, 300)
@@ -75,3 +80,58 @@ def test_each_pair_resumes_from_its_own_checkpoint(tmp_path):
     first, second = (sq.one_vs_one(X, Y, sq.RBF()).solve("smo", checkpoint=tmp_path / "alpha") for _ in range(2))
     assert len(list(tmp_path.iterdir())) == 6
     assert all(second[pair].iterations < first[pair].iterations / 10 for pair in first.kkt)
+
+
+def uneven_classes(sizes, d=3):
+    random = np.random.default_rng(1)
+    y = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return random.normal(size=(len(sizes), d))[y] + random.normal(size=(len(y), d)), y
+
+
+@pytest.mark.parametrize("parameters", [{"C": 0.01}, {"C": 3.0}, {"C": 1e4}, {"nu": 0.3}], ids=str)
+@pytest.mark.parametrize(
+    "kernel", [sq.RBF(0.5), sq.Linear(), lambda A, B: (A @ B.T + 1) ** 2], ids=["rbf", "dot", "own"]
+)
+@pytest.mark.parametrize("strategy", [sq.one_vs_one, sq.one_vs_rest])
+def test_stacked_problems_match_those_solved_one_by_one(strategy, kernel, parameters):
+    X, y = uneven_classes([20, 30, 25, 22], d=12 if "nu" in parameters else 3)
+    weights = np.r_[0, 0, np.random.default_rng(0).uniform(0.7, 1.3, len(y) - 2)]
+    dual = strategy(X + 3 * np.eye(X.shape[1])[y % 3], y, kernel, sample_weight=weights, **parameters)
+    together, apart = dual.solve("smo"), dual.solve("smo", time_limit=600)
+    assert together.outcomes.stacks and not apart.outcomes.stacks and together.kkt.ok
+    close(together.model.problem_values(X), apart.model.problem_values(X), 1e-5)
+    for row, (key, part) in enumerate(together.solutions.items()):
+        own, fresh = part.kkt, certify(part.formulation.qp, part.kkt.beta, 1e-8)
+        assert fresh.ok and together.kkt[key].violation == own.violation
+        for name in "violation", "unit", "multipliers", "intervals", "objective", "gap":
+            close(getattr(own, name), getattr(fresh, name), 1e-7)
+        close(together.coef.toarray()[row, part.formulation.training.rows], part.coef, 1e-14)
+        close(together.model.offsets[row], part.offset, 1e-14)
+
+
+@pytest.mark.parametrize("sizes", [[3] * 70, [700, 20, 20, 20], [250] * 5], ids=["many", "one large", "several runs"])
+def test_every_pair_is_solved_once_however_the_stacks_fall(sizes):
+    X, y = uneven_classes(sizes)
+    reports = []
+    solution = sq.one_vs_one(X, y, sq.RBF(0.5)).solve("smo", 1e-7, callback=reports.append)
+    assert sum(stack.done.sum() for stack in solution.outcomes.stacks) >= len(solution.kkt) / 2
+    assert sum(each.stage == "certificate" and each.violation <= 1e-7 for each in reports) == len(solution.kkt)
+    theirs = svm.SVC(gamma=0.5, tol=1e-9, decision_function_shape="ovo").fit(X, y)
+    close(solution.model.problem_values(X[:50]), -theirs.decision_function(X[:50]), 1e-4)
+
+
+def test_a_stack_does_not_pass_a_wrong_alpha():
+    problems = sq.one_vs_one(X, Y, sq.RBF(0.5), C=10).problems
+    stack = problems.stack(problems.batches[0])
+    beta = solve_stack(stack, 1e-8, 1e-8)[0].beta.copy()
+    beta[stack.span(1)] *= 0.999  # feasible, but not optimal
+    beta[stack.starts[2] + np.abs(beta[stack.span(2)]).argmax()] *= 1 - 1e-10  # optimal to tol, but off the equality
+    beta[stack.span(3)] = np.nan
+    assert certify_stack(stack, problems.gram.matrix, beta, 1e-8).plain.tolist() == [1, 0, 0, 0, 1, 1]
+
+
+def test_a_fitted_estimator_keeps_its_certificates_but_not_its_data():
+    wide = np.random.default_rng(0).normal(size=(200, 2000)) + 10 * np.eye(2000)[np.arange(200) % 4]
+    fitted = sq.SVC(kernel="linear").fit(wide, np.arange(200) % 4)
+    copied = pickle.loads(saved := pickle.dumps(fitted.kkt_))
+    assert len(saved) < wide.nbytes / 20 and copied.ok and copied[0, 1].violation == fitted.kkt_[0, 1].violation

@@ -36,7 +36,8 @@ def run(args: Namespace) -> Exit:
         )
     settings = problem.parameters | problem.kernel_parameters
     grid = {name: given.get(name) or GRIDS[name] for name in lists if name in settings}
-    options = solver_options(args, many=True) | {"exact": is_cheap(len(problem.data.rows), problem.data.X)}
+    classes = len(np.unique(problem.data.y)) if problem.strategy else 2
+    options = solver_options(args, many=True) | {"exact": is_cheap(len(problem.data.rows), problem.data.X, classes)}
     scoring, test, folds = _scoring(problem, args.scoring), test_rows(problem, args), _folds(problem, args)
     points = [dict(zip(grid, values)) for values in product(*grid.values())]
     results, certified = _search(problem, grid, points, folds, scoring, options)

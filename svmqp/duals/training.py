@@ -26,8 +26,9 @@ def as_data(X: Any, copy: bool = True) -> Matrix:
     return points.copy() if copy and isinstance(points, np.ndarray) and points.nbytes < _COPIED_BYTES else points
 
 
-def is_cheap(rows: int, X: Matrix) -> bool:
+def is_cheap(rows: int, X: Matrix, classes: int = 2) -> bool:
     """Whether a fit on that many rows of X is so small that it is worth finishing exactly, whatever `tol` is."""
+    rows *= classes - 1  # each row is in that many problems
     width = 3 * X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
     return rows <= 500 or (rows <= 2000 and rows**2 * width <= 3e8)
 

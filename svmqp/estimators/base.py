@@ -58,12 +58,11 @@ class KernelMachine(BaseEstimator):
             "max_iter": None if self.max_iter == -1 else self.max_iter,
             "callback": _print_progress if self.verbose else None,
             "checkpoint": self.checkpoint,
-            "exact": is_cheap(X.shape[0], X),
+            "exact": is_cheap(X.shape[0], X, len(self.classes_) if "classes_" in vars(self) else 2),
         }
 
     def _adopt(self, solution: Any, X: Matrix) -> Self:
         """Keep what a fitted estimator needs of a solution, which holds all the training data."""
-        parts = list(solution.solutions.values()) if hasattr(solution, "solutions") else [solution]
         self.model_, self.kkt_, self.solver_ = solution.model, solution.kkt, solution.solver
         self.kernel_, self.shape_fit_, self.n_features_in_ = self.model_.kernel, X.shape, X.shape[1]
         self.fit_status_ = int(not self.kkt_.ok)
@@ -71,7 +70,7 @@ class KernelMachine(BaseEstimator):
         self._vectors = (
             None if self.kernel_.psd else X[self.support_[: 0 if isinstance(self.kernel_, Precomputed) else None]]
         )
-        self._iterations = [max(part.iterations, 1) for part in parts]
+        self._iterations = np.maximum(solution.iterations, 1).ravel().tolist()
         return self
 
     def _support(self, solution: Any) -> tuple[Array, Array, Array]:

@@ -1,9 +1,7 @@
 """SVC and NuSVC."""
 
 import warnings
-from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from ..duals.training import class_factors, weigh_classes
 from ..errors import InputError
 from ..formulation import Formulation, Training
 from ..multiclass import MulticlassModel, MulticlassSolution, classifier
+from ..multiclass.problems import Form
 from .base import KernelMachine
 
 Array = np.ndarray
@@ -26,8 +25,8 @@ class _Classifier(ClassifierMixin, KernelMachine):
     decision_function_shape: str
     multiclass: str
 
-    def _form(self, totals: Array) -> Callable[[Training], Formulation]:
-        """What turns two classes into a formulation, given each class's sum of sample weights."""
+    def _forms(self, totals: Array) -> tuple[Form, Form | None]:
+        """What turns two classes into a formulation, and its fallback, given each class's sum of sample weights."""
         raise NotImplementedError
 
     def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Any:
@@ -42,8 +41,8 @@ class _Classifier(ClassifierMixin, KernelMachine):
         factors = class_factors(self.class_weight, classes, codes, weights)
         labels = self.classes_, self._codes, _ = weigh_classes(classes, codes, weights * factors[codes])
         self.class_weight_ = factors[classes.searchsorted(self.classes_)]
-        form = self._form(np.bincount(codes, weights))
-        return classifier(X, self._kernel(X, weights), labels, self.multiclass, form)
+        form, fallback = self._forms(np.bincount(codes, weights))
+        return classifier(X, self._kernel(X, weights), labels, self.multiclass, form, fallback=fallback)
 
     def _support(self, solution: Any) -> tuple[Array, Array, Array]:
         """scikit-learn's layout: support vectors by class, each with a coefficient against every other class."""
@@ -57,7 +56,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
         place[support] = np.arange(len(support))
         problem = np.repeat(np.arange(coef.shape[0]), np.diff(coef.indptr))
         if self.multiclass == "ovo":
-            first, second = (np.array(side)[problem] for side in zip(*combinations(range(count), 2)))
+            first, second = (side[problem] for side in solution.dual.problems.sides)
             problem = np.where(codes[coef.indices] == first, second - 1, first)
         dual_coef = np.zeros((count - (self.multiclass == "ovo"), len(support)))
         dual_coef[problem, place[coef.indices]] = coef.data
@@ -110,8 +109,8 @@ class SVC(_Classifier):
     ) -> None:
         self._store(locals())
 
-    def _form(self, totals: Array) -> Callable[[Training], Formulation]:
-        return partial(forms.c_svc, C=self.C)
+    def _forms(self, totals: Array) -> tuple[Form, Form | None]:
+        return partial(forms.c_svc, C=self.C), None
 
 
 class NuSVC(_Classifier):
@@ -149,19 +148,19 @@ class NuSVC(_Classifier):
     ) -> None:
         self._store(locals())
 
-    def _form(self, totals: Array) -> Callable[[Training], Formulation]:
+    def _forms(self, totals: Array) -> tuple[Form, Form | None]:
         nu, sizes = as_number(self.nu, "nu", above=0, at_most=1), np.sort(totals[totals > 0])
         others = sizes[1:] if self.multiclass == "ovo" else sizes.sum() - sizes[:-1]
         suits_some = nu <= (2 * sizes[:-1] / (sizes[:-1] + others)).max()
 
-        def form(data: Training) -> Formulation:
-            if not suits_some or nu <= (limit := forms.largest_nu(data)) * (1 + 1e-14):
-                return forms.nu_svc(data, nu)
-            warnings.warn(
-                f"nu={nu:g} is infeasible for classes {data.classes}, whose usable range is within (0, {limit:.4g}], "
-                "so they are fitted as a C-SVC with C=1. Lower nu, or use class_weight='balanced'.",
-                stacklevel=5,
-            )
-            return forms.c_svc(data)
+        return partial(forms.nu_svc, nu=nu), partial(_as_c_svc, nu) if suits_some else None
 
-        return form
+
+def _as_c_svc(nu: float, data: Training) -> Formulation:
+    warnings.warn(
+        f"nu={nu:g} is infeasible for classes {data.classes}, whose usable range is within "
+        f"(0, {forms.largest_nu(data):.4g}], so they are fitted as a C-SVC with C=1. "
+        "Lower nu, or use class_weight='balanced'.",
+        stacklevel=2,
+    )
+    return forms.c_svc(data)

@@ -75,7 +75,7 @@ class SVCCV(ClassifierMixin, BaseEstimator):
         folds = list(check_cv(self.cv, y, classifier=True).split(X, y, groups))
         if not folds or (weights is not None and not all(weights[test].any() for _, test in folds)):
             raise InputError("cv must give folds that each hold out a row of positive weight; shuffle, or use fewer.")
-        options = {"exact": is_cheap(max(len(train) for train, _ in folds), X)}
+        options = {"exact": is_cheap(max(len(train) for train, _ in folds), X, len(set(y)))}
         setup, threads = partial(self._setup, X, y, weights), isinstance(self.kernel, (str, Kernel))
         scores = cross_validate(setup, folds, gammas, "C", Cs, self.solver, self.tol, threads, **options).reshape(
             -1, len(folds)

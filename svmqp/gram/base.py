@@ -83,10 +83,6 @@ class Gram(ABC):
         """The Gram for training on the given points alone. Only a projection depends on which they are."""
         return self
 
-    def for_many_problems(self) -> "Gram":
-        """The Gram to share among problems whose points overlap, such as the pairs of many classes."""
-        return self
-
     @contextmanager
     def sharing(self) -> Iterator[None]:
         """Keep cached kernel rows from one solve to the next, until the block ends."""

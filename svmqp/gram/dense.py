@@ -80,20 +80,16 @@ class DenseGram(Gram):
     """K₊ for a kernel that is precomputed, or not known to be PSD.
 
     Only the `live` points, those with weight, enter the projection. Any other row is treated as a new
-    point, k(x)ᵀV₊V₊ᵀ, and its column is zero. `raw` is the kernel's matrix, if that is known and checked.
+    point, k(x)ᵀV₊V₊ᵀ, and its column is zero.
     """
 
-    def __init__(
-        self, kernel: Kernel, X: Matrix, live: np.ndarray | None = None, raw: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, live: np.ndarray | None = None) -> None:
         self.kernel, self.X = kernel, X
         if not kernel.psd:
             remedy = "Use a kernel that is PSD by construction, or declare yours so with psd=True."
             require_dense_size(X.shape[0], f"The PSD projection of {type(kernel).__name__}", remedy)
-        if raw is None:
-            raw = _symmetric(X if isinstance(kernel, Precomputed) else as_matrix(kernel(X), "The Gram matrix"))
-            require_representable(np.maximum(raw.max(axis=1), -raw.min(axis=1)), kernel)
-        self.raw = raw
+        self.raw = _symmetric(X if isinstance(kernel, Precomputed) else as_matrix(kernel(X), "The Gram matrix"))
+        require_representable(np.maximum(self.raw.max(axis=1), -self.raw.min(axis=1)), kernel)
         self._train_on(np.arange(X.shape[0]) if live is None else live)
 
     def _train_on(self, live: np.ndarray) -> None:

@@ -14,10 +14,8 @@ from ..kernels.evaluate import Columns, combinations, symmetric_product
 from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import RowCache
-from .dense import DenseGram
 
 _CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
-_STORED = 800  # points whose whole Gram matrix is cheaper than the blocks of each pair of classes
 _MIRRORED = 3e7  # multiplications among the support vectors, from which symmetry pays
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 
@@ -82,10 +80,6 @@ class LazyGram(Gram):
         if not self._shared:
             self._shared.append(RowCache(single, np.arange(self.n)))
         return self._shared[0]
-
-    def for_many_problems(self) -> Gram:
-        small = self.n <= _STORED and self.factor is None and self.origin is None
-        return DenseGram(self.kernel, self.X, raw=self.matrix) if small and self.kernel.compiled.program else self
 
     @contextmanager
     def sharing(self) -> Iterator[None]:

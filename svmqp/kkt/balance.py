@@ -28,7 +28,7 @@ def balance(qp: QP, beta: Array, gradient: Array) -> Balance:
     if qp.coupling is not None:
         return _coupled(qp, beta, gradient)
     multipliers, intervals = np.empty(k), np.empty((k, 2))
-    return Balance(multipliers, intervals, *_scan(gradient, beta, qp.lower, qp.upper, qp.group, multipliers, intervals))
+    return Balance(multipliers, intervals, *scan(gradient, beta, qp.lower, qp.upper, qp.group, multipliers, intervals))
 
 
 def inexact_multipliers(qp: QP, beta: Array, gradient: Array) -> Array:
@@ -47,9 +47,10 @@ def inexact_multipliers(qp: QP, beta: Array, gradient: Array) -> Array:
 
 
 @jit
-def _scan(
+def scan(
     g: Array, beta: Array, lower: Array, upper: Array, group: Array, multipliers: Array, intervals: Array
 ) -> tuple[float, int]:
+    """`balance` for compiled callers: fills in the last two, and returns the violation and the free count."""
     violation, free = 0.0, 0
     for h in range(len(multipliers) + 1):
         loose = h == len(multipliers)  # loose variables pair with a slack whose gradient is zero

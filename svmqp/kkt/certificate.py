@@ -17,6 +17,9 @@ Array = np.ndarray
 FLOOR = 4 * EPS
 """The rounding floor, for each unit of max(|K||c| + |p|)."""
 
+ALLOWANCE = 64 * EPS
+"""By how much rounding may miss an equality, for each unit of Σ|β|."""
+
 MEANINGLESS = 0.05
 """A floor above this share of the decision function's unit proves nothing."""
 
@@ -177,7 +180,7 @@ def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: A
     curvature = qp.curvature(beta) if curvature is None else curvature
     gradient = curvature + qp.linear
     miss, total, _, _, inside = survey(qp, beta)
-    allowance = 64 * EPS * total
+    allowance = ALLOWANCE * total
     placed = beta
     if foreign:
         unit = qp.unit_at(balance(qp, beta, gradient).multipliers)
@@ -191,7 +194,7 @@ def certify(qp: QP, beta: Array, tol: float, foreign: bool = False, curvature: A
         multipliers = inexact_multipliers(qp, beta, gradient)
         intervals = np.column_stack([multipliers, multipliers])
     unit, floor = qp.unit_at(multipliers), 0.0
-    if not violation <= tol * unit or _may_be_meaningless(qp, total, unit):
+    if not violation <= tol * unit or may_be_meaningless(qp, total, unit):
         floor = _floor(qp, beta)
     if unit <= floor:  # the decision function has no scale of its own left
         unit = floor = max(floor, 1e-300)
@@ -207,9 +210,9 @@ def _floor(qp: QP, beta: Array) -> float:
     return FLOOR * float(max(terms, np.abs(beta).max() * qp.typical_curvature * qp.diagonal.any()))
 
 
-def _may_be_meaningless(qp: QP, total: float, unit: float) -> bool:
+def may_be_meaningless(qp: QP, total: Any, unit: Any) -> Any:
     """A cheap bound on the floor, which spares nearly every problem a second pass over the kernel."""
-    return bool(FLOOR * qp.gram.diagonal.max() * total > MEANINGLESS * unit)
+    return FLOOR * qp.gram.diagonal.max() * total > MEANINGLESS * unit
 
 
 def _on_bounds(qp: QP, beta: Array, allowance: float) -> Array:

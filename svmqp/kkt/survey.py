@@ -9,6 +9,9 @@ from ..qp import QP
 
 Array = np.ndarray
 
+DUST = 1e-13
+"""A distance from a bound that may be rounding, as a share of max |β|."""
+
 
 class Survey(NamedTuple):
     """The worst miss of an equality, Σ|β|, max |β|, the least distance from a bound but 0, and if β is in its box."""
@@ -21,11 +24,11 @@ class Survey(NamedTuple):
 
 
 def survey(qp: QP, beta: Array) -> Survey:
-    return Survey(*_survey(beta, qp.lower, qp.upper, qp.A, qp.totals))
+    return Survey(*survey_arrays(beta, qp.lower, qp.upper, qp.A, qp.totals))
 
 
 @jit
-def _survey(
+def survey_arrays(
     beta: Array, lower: Array, upper: Array, A: Array, totals: Array
 ) -> tuple[float, float, float, float, bool]:
     miss, total, largest, nearest, inside = 0.0, 0.0, 0.0, np.inf, True

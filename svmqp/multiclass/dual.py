@@ -1,28 +1,30 @@
-"""One-vs-one and one-vs-rest: the duals, and their solution."""
+"""One-vs-one and one-vs-rest: the duals, and how they are solved."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..checks import as_number
-from ..display import html_table
 from ..duals import Dual
+from ..duals.dual import EXACT
 from ..duals.forms import FORMS
 from ..duals.training import as_data, gram_of, two_classes, weighted_labels
 from ..errors import InputError
-from ..formulation import Formulation, Training
 from ..gram import Gram
-from ..solution import Solution
+from ..machine.threads import share
 from ..solvers import Outcome
-from ..spread import spread
-from .model import Certificates, MulticlassModel
+from ..solvers.auto import TIGHT
+from ..solvers.stack import solve_stack
+from ..spread import goes_to_joblib, spread
+from .lazy import Lazy
+from .model import Certificates
+from .problems import Form, Problems, about, form_or
+from .solution import MulticlassSolution, Outcomes, Solved
 
 Array = np.ndarray
 
@@ -33,19 +35,42 @@ _THREADED_ROWS = 600  # of a problem, below which the time goes to Python and th
 class MulticlassDual:
     """`duals` holds a dual for each pair of labels, or for each label against the rest."""
 
-    duals: dict[Any, Dual]
-    classes: Array
-    strategy: str
-    gram: Gram
+    problems: Problems
+
+    def __post_init__(self) -> None:
+        if self.problems.typical is None:  # some problem has an error to raise, or a warning to give
+            list(self.duals.values())
+
+    @cached_property
+    def duals(self) -> Mapping[Any, Dual]:
+        return Lazy(self.problems.places, self.problems.dual)
+
+    @property
+    def classes(self) -> Array:
+        return self.problems.classes
+
+    @property
+    def strategy(self) -> str:
+        return self.problems.strategy
+
+    @property
+    def gram(self) -> Gram:
+        return self.problems.gram
+
+    @property
+    def gains_from_a_start(self) -> bool:
+        """Small problems are solved together, from cold, in less time than a start would take to prepare."""
+        return 2 * sum(map(len, self.problems.batches)) < len(self.duals)
 
     def with_parameters(self, **changes: float) -> "MulticlassDual":
         """The same duals at another C or ν."""
-        return replace(self, duals={key: dual.with_parameters(**changes) for key, dual in self.duals.items()})
+        return MulticlassDual(self.problems.with_parameters(**changes))
 
-    def resumable(self, earlier: Any) -> dict[Any, Any]:
+    def resumable(self, earlier: Any) -> dict[Any, Any] | None:
         """Those of an earlier fit's certificates that can serve as `start`."""
-        known = earlier if isinstance(earlier, Certificates) else {}
-        return {key: dual.resumable(known.get(key)) for key, dual in self.duals.items()}
+        if not isinstance(earlier, Certificates):
+            return None
+        return {key: dual.resumable(earlier.get(key)) for key, dual in self.duals.items()}
 
     def solve(
         self,
@@ -55,30 +80,51 @@ class MulticlassDual:
         start: Any = None,
         time_limit: float | None = None,
         **options: Any,
-    ) -> "MulticlassSolution":
+    ) -> MulticlassSolution:
         """Solve and certify every problem; see `Dual.solve`.
 
         `time_limit` covers them all, and `max_iter` each. Problem p checkpoints to the name plus ".p".
         """
-        starts = {} if start is None else getattr(start, "solutions", start)
-        if not isinstance(starts, (dict, Certificates)):
+        starts, keys = {} if start is None else getattr(start, "solutions", start), self.problems.keys
+        if not isinstance(starts, Mapping):
             raise InputError("start must be a multiclass solution, or a dict with an alpha for each problem.")
-        deadline = (
-            None
-            if time_limit is None
-            else monotonic() + as_number(time_limit, "time_limit", at_least=0, at_most=np.inf)
-        )
-        checkpoint, tasks = options.pop("checkpoint", None), []
-        for place, (key, dual) in enumerate(self.duals.items()):
-            tasks.append((key, dual, starts.get(key), checkpoint and Path(f"{checkpoint}.{place}")))
-        native = all((dual.choose(tol).solver if solver == "auto" else solver) == "smo" for dual in self.duals.values())
+        tol, deadline = as_number(tol, "tol", above=0), None
+        if time_limit is not None:
+            deadline = monotonic() + as_number(time_limit, "time_limit", at_least=0, at_most=np.inf)
+        stacks = [] if starts or deadline else self._solve_stacks(solver, tol, options)
+        left, checkpoint, tasks = np.ones(len(keys), bool), options.pop("checkpoint", None), []
+        starts = starts or {keys[p]: alpha for stack in stacks for p, alpha in stack.unfinished()}
+        for stack in stacks:
+            left[stack.problems[stack.done]] = False
+        places = left.nonzero()[0].tolist()
+        for p in places:
+            tasks.append((keys[p], self.duals[keys[p]], starts.get(keys[p]), checkpoint and Path(f"{checkpoint}.{p}")))
+        native = all((task[1].choose(tol).solver if solver == "auto" else solver) == "smo" for task in tasks)
         worthwhile = len(tasks) > 3 and tasks[0][1].formulation.qp.size * (1 + self.gram.cost / 50) > _THREADED_ROWS
         threads = native and worthwhile and self.gram.kernel.compiled.program is not None
         with self.gram.sharing():
             outcomes = spread(partial(_solve, solver, tol, deadline, options), tasks, threads)
-        return MulticlassSolution(
-            self, {key: Solution(dual, each) for (key, dual), each in zip(self.duals.items(), outcomes)}
-        )
+        return MulticlassSolution(self, Outcomes(len(keys), stacks, dict(zip(places, outcomes))))
+
+    def _solve_stacks(self, solver: Any, tol: float, options: dict[str, Any]) -> list[Solved]:
+        """Solve the small problems together, if the native solver is to run here, with no limit or option."""
+        problems, callback = self.problems, options.get("callback")
+        given = {name for name, value in options.items() if value is not None and value != {}}
+        native = solver == "smo" or (solver == "auto" and tol > TIGHT)
+        if not native or given - {"exact", "callback"} or goes_to_joblib():
+            return []
+        aim = min(tol, EXACT) if options.get("exact") else tol
+
+        def task(batch: Array) -> Solved:
+            began = monotonic()
+            solved = Solved(batch, *solve_stack(problems.stack(batch), tol, aim), monotonic() - began)
+            if callback is not None:
+                for p in solved.done.nonzero()[0].tolist():
+                    callback(solved.outcome(p).history[-1])
+            return solved
+
+        compiled = self.gram.kernel.compiled.program is not None
+        return share(task, problems.batches) if compiled else list(map(task, problems.batches))
 
     def __repr__(self) -> str:
         first = next(iter(self.duals.values()))
@@ -93,72 +139,7 @@ def _solve(solver: Any, tol: float, deadline: float | None, options: dict[str, A
     try:
         return dual.solve(solver, tol, start=start, time_limit=left, checkpoint=checkpoint, **options).outcome
     except InputError as error:
-        raise _about(key, error) from None
-
-
-def _about(key: Any, error: InputError) -> InputError:
-    which = "Classes {!r} and {!r}".format(*key) if isinstance(key, tuple) else f"Class {key!r} against the rest"
-    error.args = (f"{which}: {error}",)
-    return error
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MulticlassSolution:
-    """`solution[key]` is one problem's `Solution`, indexed within its own `formulation.training.rows`."""
-
-    dual: MulticlassDual
-    solutions: dict[Any, Solution]
-
-    def __getitem__(self, key: Any) -> Solution:
-        return self.solutions[key]
-
-    @cached_property
-    def kkt(self) -> Certificates:
-        return Certificates({key: solution.kkt for key, solution in self.solutions.items()})
-
-    @property
-    def solver(self) -> str:
-        return ", ".join(dict.fromkeys(solution.solver for solution in self.solutions.values()))
-
-    @cached_property
-    def coef(self) -> Any:
-        """A CSR array with each problem's αy in a row, and a column for each of the caller's rows."""
-        parts = [
-            (each.formulation.training.rows[each.support], each.coef[each.support]) for each in self.solutions.values()
-        ]
-        return _by_rows(parts, self.dual.gram.n)
-
-    @property
-    def support(self) -> Array:
-        """The rows that are support vectors in any problem."""
-        return np.unique(self.coef.indices).astype(np.intp)
-
-    @cached_property
-    def model(self) -> MulticlassModel:
-        gram, parts = self.dual.gram, []
-        for solution in self.solutions.values():
-            training, c = solution.formulation.training, np.zeros(gram.n)
-            c[training.rows] = solution.coef
-            parts.append(training.gram.expansion(c))
-        used = np.unique(np.concatenate([rows for rows, _ in parts]))
-        coef = _by_rows([(used.searchsorted(rows), values) for rows, values in parts], len(used))
-        offsets = np.array([solution.offset for solution in self.solutions.values()])
-        return MulticlassModel(
-            gram.kernel, gram.centres(used), coef, offsets, self.dual.classes, self.dual.strategy, gram.origin
-        )
-
-    def __repr__(self) -> str:
-        return f"{self.dual}\n  {'solver':<17}{self.solver}\n  support vectors  {len(self.support):,}\n{self.kkt}"
-
-    def _repr_html_(self) -> str:
-        facts = {"solver": self.solver, "support vectors": f"{len(self.support):,}"}
-        return html_table(self.dual, facts.items()) + self.kkt._repr_html_()
-
-
-def _by_rows(parts: list[tuple[Array, Array]], width: int) -> Any:
-    indices, values = zip(*parts)
-    indptr = np.cumsum([0, *map(len, indices)])
-    return sp.csr_array((np.concatenate(values), np.concatenate(indices), indptr), (len(parts), width))
+        raise about(key, error) from None
 
 
 def classifier(
@@ -166,39 +147,19 @@ def classifier(
     kernel: Any,
     labels: tuple[Array, Array, Array],
     strategy: str,
-    form: Callable[[Training], Formulation],
+    form: Form,
     centre: bool = True,
     single: bool = True,
+    fallback: Form | None = None,
 ) -> Any:
     """The duals for checked X and `weighted_labels`; with `single`, two classes give a plain `Dual`."""
     classes, codes, weights = labels
     if single and len(classes) == 2:
-        return Dual(form(two_classes(X, kernel, classes, codes, weights, centre)))
-    gram, names, everyone = (
-        gram_of(X, kernel, weights, centre).for_many_problems(),
-        classes.tolist(),
-        np.arange(len(codes)),
-    )
-    if strategy == "ovo":
-        members = [((codes == place) & (weights > 0)).nonzero()[0] for place in range(len(classes))]
-        pairs = combinations(range(len(classes)), 2)
-        problems = [
-            ((names[i], names[j]), np.sort(np.concatenate([members[i], members[j]])), j, classes[[i, j]])
-            for i, j in pairs
-        ]
-    elif strategy == "ovr":
-        problems = [(name, everyone, j, np.array([False, True])) for j, name in enumerate(names)]
-    else:
+        return Dual(form_or(form, fallback, two_classes(X, kernel, classes, codes, weights, centre)))
+    if strategy not in ("ovo", "ovr"):
         raise InputError(f"The multiclass strategy must be 'ovo' or 'ovr', but got {strategy!r}.")
-    duals = {}
-    for key, rows, positive, two in problems:
-        y = np.where(codes[rows] == positive, 1.0, -1.0)
-        data = Training(gram.on(rows) if strategy == "ovo" else gram, rows, weights[rows], y, two)
-        try:
-            duals[key] = Dual(form(data))
-        except InputError as error:
-            raise _about(key, error) from None
-    return MulticlassDual(duals, classes, strategy, gram)
+    gram = gram_of(X, kernel, weights, centre)
+    return MulticlassDual(Problems(gram, classes, codes, weights, strategy, form, fallback))
 
 
 def _build(strategy: str, X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, parameters: Any) -> Any:

@@ -120,8 +120,9 @@ def _votes(values: Array, count: int) -> Array:
 class Certificates(Mapping[Any, Certificate]):
     """A certificate for each pair of labels, or each label against the rest, and their worst figures."""
 
-    def __init__(self, certificates: Mapping[Any, Certificate]) -> None:
-        self._certificates = dict(certificates)
+    def __init__(self, certificates: Mapping[Any, Certificate], doubtful: list[Any] | None = None) -> None:
+        """Only the `doubtful` keys (default: all) are not yet known to be ok."""
+        self._certificates, self._doubtful = certificates, list(certificates) if doubtful is None else doubtful
 
     def __getitem__(self, key: Any) -> Certificate:
         return self._certificates[key]
@@ -134,7 +135,7 @@ class Certificates(Mapping[Any, Certificate]):
 
     @property
     def ok(self) -> bool:
-        return all(each.ok for each in self.values())
+        return all(self[key].ok for key in self._doubtful)
 
     @property
     def violation(self) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..checks import EPS
-from ..kkt.survey import survey
+from ..kkt.survey import DUST, survey
 from ..qp import QP
 
 Array = np.ndarray
@@ -74,9 +74,9 @@ def tidy(qp: QP, beta: Array, tol: float) -> Array:
     distances at rounding level go, and only if they change no gradient by more than a thousandth of the tolerance.
     """
     miss, total, largest, nearest, _ = survey(qp, beta)
-    if nearest <= 1e-13 * largest:
+    if nearest <= DUST * largest:
         distance = np.minimum(beta - qp.lower, qp.upper - beta)
-        dusty = ((distance > 0) & (distance <= 1e-13 * largest)).nonzero()[0]
+        dusty = ((distance > 0) & (distance <= DUST * largest)).nonzero()[0]
         unseen = 1e-3 * tol * (qp.unit[0, 0] or largest * qp.diagonal.max())
         dusty = dusty[distance[dusty] * qp.diagonal.max() <= unseen / len(dusty)]
         at, lower, upper = beta[dusty], qp.lower[dusty], qp.upper[dusty]

@@ -1,0 +1,81 @@
+"""Runs SMO on each problem of a stack in one compiled loop, since Python would cost more than the work."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..kernels.evaluate import empty_block, padded
+from ..kkt.balance import scan
+from ..kkt.stack import Stack, StackCertificate, certify_stack
+from ..machine.jit import jit
+from ..machine.simd import add_scaled, aligned, lanes
+from ..machine.threads import share
+from .smo import smo
+
+Array = np.ndarray
+
+_BUDGET = 60  # iterations for each variable, past which Newton steps on the usual route are faster
+_TASK = 1500  # variables
+
+
+def solve_stack(stack: Stack, tol: float, aim: float) -> tuple[StackCertificate, Array, Array]:
+    """The certificates, each problem's iterations, and whether it is done: plainly proved, and searched to `aim`."""
+    qp, starts, count = stack.qp, stack.starts, len(stack.totals)
+    K = empty_block(len(stack.points), len(stack.points), np.float64)
+    qp.gram.block(stack.points, stack.points, K)
+    beta, iterations, reached = np.zeros(qp.size), np.zeros(count, np.int64), np.zeros(count, bool)
+    problem, width = (qp.linear, qp.lower, qp.upper, qp.group), padded(int(np.diff(starts).max()), np.float64)
+
+    def task(ends: Sequence[int]) -> None:
+        _solve(K, stack.place, starts, problem, stack.totals, qp.unit[0], aim, *ends, width, beta, iterations, reached)
+
+    cuts = np.unique(starts.searchsorted([*range(0, qp.size, _TASK), qp.size])).tolist()
+    share(task, list(zip(cuts, cuts[1:])))
+    kkt = certify_stack(stack, K, beta, tol)
+    return kkt, iterations, reached & kkt.plain
+
+
+@jit
+def _solve(
+    K: Array,
+    place: Array,
+    starts: Array,
+    problem: tuple,
+    totals: Array,
+    unit: Array,
+    aim: float,
+    first: int,
+    stop: int,
+    most: int,
+    betas: Array,
+    iterations: Array,
+    reached: Array,
+) -> None:
+    groups, memory = totals.shape[1], aligned(most * most, betas)
+    multipliers, intervals = np.empty(groups), np.empty((groups, 2))
+    for p in range(first, stop):
+        a, b = starts[p], starts[p + 1]
+        n, beta, gradient = b - a, betas[a:b], problem[0][a:b].copy()
+        lower, upper, group, width = problem[1][a:b], problem[2][a:b], problem[3][a:b], n + -n % lanes(betas)
+        H, short = memory[: n * width].reshape(n, width), totals[p].copy()
+        for i in range(n):
+            row = K[place[a + i]]
+            for j in range(width):
+                H[i, j] = row[np.uintp(place[np.uintp(a + j)])] if j < n else 0.0
+            beta[i] = min(max(short[group[i]], lower[i]), upper[i])
+            if beta[i]:
+                short[group[i]] -= beta[i]
+                add_scaled(gradient, 0, beta[i], memory, i * width, n)
+        last, streak, budget = (beta.copy(), gradient.copy()), 0, _BUDGET * n
+        for _ in range(20):  # where the unit depends on the multipliers, it is known only as they settle
+            violation, target = scan(gradient, beta, lower, upper, group, multipliers, intervals)[0], aim * unit[0]
+            for h in range(1, len(unit)):
+                target += aim * unit[h] * multipliers[h - 1]
+            reached[p] = violation <= target
+            if reached[p] or iterations[p] == budget:
+                break
+            tol = 0.9 * target if len(unit) == 1 else max(0.9 * target, violation / 1000)
+            spent, _, streak = smo(
+                H, gradient, beta, lower, upper, group, groups, tol, budget - iterations[p], last, streak
+            )
+            iterations[p] += spent
