@@ -1,14 +1,15 @@
 """Blocks and products of a kernel, in bounded memory and on all cores."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..checks import Matrix
 from ..machine.simd import BYTES
-from ..machine.threads import in_slices, share, thread_count
+from ..machine.threads import in_slices, share, thread_count, together
+from ..machine.tickets import tickets
 from . import tiles
 from .points import Points, in_layout
 from .program import Program, trace
@@ -17,6 +18,7 @@ _PIECE_BYTES = 1 << 25  # of packed columns, or of a block that numpy computes
 _BLOCK_BYTES = 1 << 20
 _SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
 _TASK_WORK = 4e9  # multiplications between two chances for Ctrl-C
+_BAND = 4  # tiles of rows that a thread takes at a time
 _OVERHEAD = 12  # what an entry costs besides its dot product, in multiplications
 _NO_SLOTS = np.zeros((0, 0), np.int32)
 
@@ -151,21 +153,14 @@ class Columns:
         self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
     ) -> None:
         program, flat = tuple(self.formula.program or ()), X.flat
-        unmirrored = coef[:0], coef[:0]
-        work = len(rows) * len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
-        if work < _SHARED_WORK:
-            tiles.sweep(flat, X.d, rows, packed, program, coef, sums, K, unmirrored)
-            return
-        # Several tasks a thread, so that a thread that starts late or is held up delays nobody.
-        each = 1 if len(rows) < len(packed[1]) // 4 else min(4, int(work // _SHARED_WORK))  # each task reads all panels
-        count = thread_count() * max(each, int(work // (_TASK_WORK * thread_count())) + 1)
-        height = -(-len(rows) // (count * tiles.TILE)) * tiles.TILE
-
-        def task(top: int) -> None:
+        each = len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
+        threads = thread_count() if len(rows) * each >= _SHARED_WORK else 1
+        band = tiles.TILE * max(1, min(_BAND, len(rows) // (4 * tiles.TILE * threads)))
+        height = band * threads * (int(_TASK_WORK // (each * band + 1)) + 1)
+        for top in range(0, len(rows), height):
             part = slice(top, top + height)
-            tiles.sweep(flat, X.d, rows[part], packed, program, coef, sums[part], K[part], unmirrored)
-
-        share(task, range(0, len(rows), height))
+            outputs = coef, sums[part], K[part], coef[:0], coef[:0]
+            together(partial(tiles.sweep, flat, X.d, rows[part], packed, program, outputs, band, tickets()), threads)
 
 
 def _whole_vectors(values: np.ndarray, dtype: Any) -> np.ndarray:
@@ -183,9 +178,8 @@ def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.
         below, part, mirror = coef[left:].astype(X.dtype), np.zeros(len(chosen) - left), np.zeros_like(weights)
         below[:strip] = 0  # the square on the diagonal is summed whole
         packed = Columns(formula, X, columns)._pack(columns)
-        tiles.sweep(
-            X.flat, X.d, chosen[left:], packed, program, weights, part, np.empty((0, 0), X.dtype), (below, mirror)
-        )
+        outputs = weights, part, np.empty((0, 0), X.dtype), below, mirror
+        tiles.sweep(X.flat, X.d, chosen[left:], packed, program, outputs, _BAND * tiles.TILE, tickets())
         part[: len(columns)] += mirror[: len(columns)]
         return part
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..machine.jit import jit, leaf
 from ..machine.simd import absolute, aligned, exp2, filled, lanes, largest, load, spread, sqrt, store, total
+from ..machine.tickets import next_ticket
 from .program import ADD, AFFINE, DOT, EXP2, L1, MULTIPLY, SQDIST, SQRT
 
 Array = np.ndarray
@@ -208,33 +209,31 @@ def _measure(X: Flat, d: int, rows: Array, starts: Array, packed: Any, panel: in
 
 @jit
 def sweep(
-    X: Flat, d: int, rows: Array, packed: Any, program: Any, coef: Array, sums: Array, K: Array, mirror: Any
+    X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any, band: int, tickets: Array
 ) -> None:
     """Add k(X[rows], columns) @ coef to `sums` or, if `coef` is empty, write the block to `K`.
 
-    `coef` and the rows of `K` are padded to whole vectors. If `mirror` is a coefficient for each row and a
-    sum for each column, the transposed product is added to those sums too.
+    `outputs` is (coef, sums, K, row_coef, column_sums); `coef` and the rows of `K` are padded to whole vectors.
+    If `row_coef` is not empty, the transposed product is added to `column_sums` too.
+
+    Threads that call this with the same `tickets` share the work, a `band` of rows at a time.
     """
-    steps, panels = program[1], packed[2]
+    (coef, sums, K, row_coef, column_sums), steps, panels = outputs, program[1], packed[2]
     W = lanes(panels)
     registers, starts = aligned((L1 + 2 + len(steps)) * TILE * W, panels), np.empty(TILE, np.int64)
-    count = (len(packed[1]) + W - 1) // W
+    count, bands = (len(packed[1]) + W - 1) // W, (len(rows) + band - 1) // band
     stride = max(1, _PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
-    for first in range(0, count, stride):
-        for top in range(0, len(rows), TILE):
-            outputs = coef, sums[top:], K[top:], mirror[0][top:], mirror[1]
-            _strip(
-                X,
-                d,
-                rows[top : top + TILE],
-                starts,
-                packed,
-                first,
-                min(first + stride, count),
-                program,
-                registers,
-                outputs,
-            )
+    reach = count if len(coef) else stride  # one thread makes the whole of a sum, so that its order is fixed
+    while True:
+        ticket = next_ticket(tickets)
+        if not count or ticket >= bands * ((count + reach - 1) // reach):
+            return
+        left, begin = ticket // bands * reach, ticket % bands * band
+        for first in range(left, min(left + reach, count), stride):
+            for top in range(begin, min(begin + band, len(rows)), TILE):
+                part = coef, sums[top:], K[top:], row_coef[top:], column_sums
+                stop = min(first + stride, count)
+                _strip(X, d, rows[top : top + TILE], starts, packed, first, stop, program, registers, part)
 
 
 @leaf

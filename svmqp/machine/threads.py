@@ -83,6 +83,15 @@ def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Res
     return [results[index] for index in range(len(tasks))]
 
 
+def together(function: Callable[[], object], threads: int) -> None:
+    """Call a function that shares out its own work on up to that many threads. A late one is not waited for."""
+    futures = [_pool().submit(function) for _ in range(threads - 1)]
+    function()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+
+
 def in_slices(function: Callable[[slice], object], rows: int, elements: int) -> None:
     """Cover the rows with slices of whole multiples of 64, on all threads if enough elements are to be copied."""
     if elements < 300_000:
