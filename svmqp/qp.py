@@ -64,9 +64,9 @@ class QP:
 
     def padded_hessian(self, spare: int = 0, memory: list[Array] | None = None) -> Array:
         """The Hessian in the Gram's precision, with `spare` rows and at least as many columns of zeros."""
-        n = self.size
+        n, points = self.size, self.points
         H = empty_block(n + spare, n + spare, self.gram.dtype, memory)
-        self.gram.block(self.points, self.points, H[:n])
+        self.gram.block(points, points, H[:n])
         H[:, n:], H[n:] = 0, 0
         if self.ridge is not None:
             H[np.arange(n), np.arange(n)] += self.ridge

@@ -51,7 +51,10 @@ class Gram(ABC):
 
     @abstractmethod
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """K[rows][:, columns], as the first columns of `out` (an `empty_block`) if that is given."""
+        """K[rows][:, columns], as the first columns of `out` (an `empty_block`) if that is given.
+
+        Pass one array as both to have the symmetry used.
+        """
 
     @abstractmethod
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from .base import Gram
 CACHE_BYTES = 400_000_000
 """The most that the stored rows of one solve take."""
 
+_FEW = 2000  # points whose rows are all stored at once; by symmetry that costs what half of them would
 _NARROW = 0.4  # a product for less than this share of the points gets shorter rows of its own
 
 
@@ -50,7 +51,7 @@ class RowCache(Gram):
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         if (inner := self._covering(columns)) is not None:
             return inner.block(rows, columns, out)
-        if 3 * len(columns) > len(self.points):  # whole rows cost little more, and most will be wanted next
+        if 3 * len(columns) > len(self.points) or len(self.points) <= _FEW:  # whole rows cost little more, and most will be wanted next
             self._fill(rows)
         K = empty_block(len(rows), len(columns), self.dtype) if out is None else out
         if len(missing := self._read(rows, columns, K)):
@@ -69,6 +70,9 @@ class RowCache(Gram):
 
     def _fill(self, wanted: np.ndarray) -> None:
         with self._lock:
+            if not self.used and self._outer is None and len(self.points) <= _FEW:
+                self._columns.block(self.source.points, self.points, self.store)
+                self.slot, self.used = self.place, len(self.points)
             new = np.unique(wanted[self.slot[wanted] < 0])[: len(self.store) - self.used]
             known = np.zeros(len(new), bool) if self._outer is None else self._outer.slot[new] >= 0
             for rows, read in (new[known], True), (new[~known], False):

@@ -152,15 +152,15 @@ class Columns:
     def _sweep(
         self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
     ) -> None:
-        program, flat = tuple(self.formula.program or ()), X.flat
+        program, outputs = tuple(self.formula.program or ()), (coef, sums, K, coef[:0], coef[:0])
+        symmetric = not len(coef) and X is self.Z and rows is self.chosen
         each = len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
         threads = thread_count() if len(rows) * each >= _SHARED_WORK else 1
         band = tiles.TILE * max(1, min(_BAND, len(rows) // (4 * tiles.TILE * threads)))
         height = band * threads * (int(_TASK_WORK // (each * band + 1)) + 1)
         for top in range(0, len(rows), height):
-            part = slice(top, top + height)
-            outputs = coef, sums[part], K[part], coef[:0], coef[:0]
-            together(partial(tiles.sweep, flat, X.d, rows[part], packed, program, outputs, band, tickets()), threads)
+            plan = top, min(top + height, len(rows)), band, symmetric
+            together(partial(tiles.sweep, X.flat, X.d, rows, packed, program, outputs, plan, tickets()), threads)
 
 
 def _whole_vectors(values: np.ndarray, dtype: Any) -> np.ndarray:
@@ -179,7 +179,7 @@ def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.
         below[:strip] = 0  # the square on the diagonal is summed whole
         packed = Columns(formula, X, columns)._pack(columns)
         outputs = weights, part, np.empty((0, 0), X.dtype), below, mirror
-        tiles.sweep(X.flat, X.d, chosen[left:], packed, program, outputs, _BAND * tiles.TILE, tickets())
+        tiles.sweep(X.flat, X.d, chosen[left:], packed, program, outputs, (0, len(part), tiles.TILE * _BAND, False), tickets())
         part[: len(columns)] += mirror[: len(columns)]
         return part
 

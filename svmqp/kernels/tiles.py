@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..machine.jit import jit, leaf
-from ..machine.simd import absolute, aligned, exp2, filled, lanes, largest, load, spread, sqrt, store, total
+from ..machine.simd import riffle_low, riffle_high, copy, absolute, aligned, exp2, filled, lanes, largest, load, spread, sqrt, store, total
 from ..machine.tickets import next_ticket
 from .program import ADD, AFFINE, DOT, EXP2, L1, MULTIPLY, SQDIST, SQRT
 
@@ -23,6 +23,7 @@ Array = np.ndarray
 Flat = tuple[Array, Array, Array, Array]
 
 TILE = 32
+_RIFFLES = TILE.bit_length() - 1
 _DEPTH = 80  # features of a panel that stay in the L1 cache while a tile's rows use them
 _PANEL_BYTES = 400_000  # of panels that stay in the L2 cache while rows stream past
 _CANCELLED = 1 / 1024  # a sparse distance below this share of the norms has lost too many digits
@@ -208,50 +209,40 @@ def _measure(X: Flat, d: int, rows: Array, starts: Array, packed: Any, panel: in
 
 
 @jit
-def sweep(
-    X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any, band: int, tickets: Array
-) -> None:
+def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any, plan: Any, tickets: Array) -> None:
     """Add k(X[rows], columns) @ coef to `sums` or, if `coef` is empty, write the block to `K`.
 
     `outputs` is (coef, sums, K, row_coef, column_sums); `coef` and the rows of `K` are padded to whole vectors.
     If `row_coef` is not empty, the transposed product is added to `column_sums` too.
 
-    Threads that call this with the same `tickets` share the work, a `band` of rows at a time.
+    `plan` is (begin, end, band, symmetric). Threads that call this with the same `tickets` share the rows from
+    `begin` to `end`, a `band` at a time. A `symmetric` block is computed below its diagonal, and copied above it.
     """
-    (coef, sums, K, row_coef, column_sums), steps, panels = outputs, program[1], packed[2]
+    (begin, end, band, symmetric), steps, panels = plan, program[1], packed[2]
     W = lanes(panels)
     registers, starts = aligned((L1 + 2 + len(steps)) * TILE * W, panels), np.empty(TILE, np.int64)
-    count, bands = (len(packed[1]) + W - 1) // W, (len(rows) + band - 1) // band
+    count, bands = (len(packed[1]) + W - 1) // W, (end - begin + band - 1) // band
     stride = max(1, _PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
-    reach = count if len(coef) else stride  # one thread makes the whole of a sum, so that its order is fixed
+    reach = count if len(outputs[0]) else stride  # one thread makes the whole of a sum, so that its order is fixed
     while True:
         ticket = next_ticket(tickets)
         if not count or ticket >= bands * ((count + reach - 1) // reach):
             return
-        left, begin = ticket // bands * reach, ticket % bands * band
+        left, upper = ticket // bands * reach, begin + ticket % bands * band
         for first in range(left, min(left + reach, count), stride):
-            for top in range(begin, min(begin + band, len(rows)), TILE):
-                part = coef, sums[top:], K[top:], row_coef[top:], column_sums
-                stop = min(first + stride, count)
-                _strip(X, d, rows[top : top + TILE], starts, packed, first, stop, program, registers, part)
+            for top in range(upper, min(upper + band, end), TILE):
+                stop = min(first + stride, count, (top + TILE + W - 1) // W if symmetric else count)
+                place = top, first, stop, top // W * symmetric
+                _strip(X, d, rows[top : top + TILE], starts, packed, place, program, registers, outputs)
 
 
 @leaf
 def _strip(
-    X: Flat,
-    d: int,
-    rows: Array,
-    starts: Array,
-    packed: Any,
-    first: int,
-    stop: int,
-    program: Any,
-    registers: Array,
-    outputs: Any,
+    X: Flat, d: int, rows: Array, starts: Array, packed: Any, place: Any, program: Any, registers: Array, outputs: Any
 ) -> None:
-    """The tiles of up to `TILE` rows with a range of panels."""
+    """The tiles of the rows from `top` with the panels `first` to `stop`, of which those before `copied` are mirrored."""
     (needs, steps, constants), (coef, sums, K, row_coef, column_sums) = program, outputs
-    W, zero = lanes(registers), filled(registers, 0)
+    (top, first, stop, copied), W, zero = place, lanes(registers), filled(registers, 0)
     result, running = steps[-1, 1] * TILE * W, len(registers) - TILE * W
     for r in range(TILE):
         starts[r] = rows[min(r, len(rows) - 1)] * d
@@ -259,15 +250,35 @@ def _strip(
     for panel in range(first, stop):
         _measure(X, d, rows, starts[: (len(rows) + 3) // 4 * 4], packed, panel, needs, registers)
         if len(coef):
-            mirrored = _run(steps, constants, registers, len(rows), load(coef, panel * W), running, row_coef)
+            mirrored = _run(steps, constants, registers, len(rows), load(coef, panel * W), running, row_coef[top:])
             if len(row_coef):
                 store(column_sums, panel * W, load(column_sums, panel * W) + mirrored)
         else:
             _run(steps, constants, registers, len(rows), zero, 0, row_coef)
             for r in range(len(rows)):
-                store(K, r * K.shape[1] + panel * W, load(registers, result + r * W))
+                store(K, (top + r) * K.shape[1] + panel * W, load(registers, result + r * W))
+            if panel < copied:
+                _mirror(registers, result, running, len(rows), K, panel * W * K.shape[1] + top)
     for r in range(len(rows) if len(coef) else 0):
-        sums[r] += total(load(registers, running + r * W))
+        sums[top + r] += total(load(registers, running + r * W))
+
+
+@leaf
+def _mirror(registers: Array, tile: int, spare: int, height: int, K: Array, corner: int) -> None:
+    """Write a tile's transpose to K. Riffling the tile's two halves log₂ TILE times transposes it."""
+    W = lanes(registers)
+    for _ in range(_RIFFLES):
+        for r in range(TILE // 2):
+            a, b = load(registers, tile + r * W), load(registers, tile + (TILE // 2 + r) * W)
+            store(registers, spare + 2 * r * W, riffle_low(a, b))
+            store(registers, spare + (2 * r + 1) * W, riffle_high(a, b))
+        tile, spare = spare, tile
+    for lane in range(W):
+        to, source = corner + lane * K.shape[1], tile + lane * TILE
+        if height == TILE:  # a constant count needs no call
+            copy(registers, source, K, to, TILE)
+        else:
+            copy(registers, source, K, to, height)
 
 
 @jit

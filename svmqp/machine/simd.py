@@ -154,6 +154,17 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def copy(typing: Any, source: Any, start: Any, target: Any, to: Any, count: Any) -> Any:
+    """Copy `count` elements between flat indices of two arrays of one precision."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        begin, end = _address(context, builder, source, *values[:2]), _address(context, builder, target, *values[2:4])
+        cgutils.raw_memcpy(builder, end, begin, values[4], source.dtype.bitwidth // 8)
+
+    return types.void(source, types.intp, target, types.intp, types.intp), lower
+
+
+@intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Any:
     return _lanewise(_smaller, a, a, b)
 
@@ -177,6 +188,19 @@ def absolute(typing: Any, a: Any) -> Any:
 @intrinsic
 def sqrt(typing: Any, a: Any) -> Any:
     return _lanewise(lambda builder, value: _unary(builder, "sqrt", value), a, a)
+
+
+def _riffle(half: int) -> Any:
+    def riffle(typing: Any, a: Any, b: Any) -> Any:
+        """Half of each vector's lanes, taken in turn."""
+        order = [half * a.count // 2 + lane // 2 + lane % 2 * a.count for lane in range(a.count)]
+        indices = ir.Constant(ir.VectorType(_INT, a.count), order)
+        return _lanewise(lambda builder, left, right: builder.shuffle_vector(left, right, indices), a, a, b)
+
+    return intrinsic(riffle)
+
+
+riffle_low, riffle_high = _riffle(0), _riffle(1)
 
 
 def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,6 +15,7 @@ ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as 
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.02  # of the violation: any worse violator is as likely to be sampled as one this bad
 OVERHEAD = 1.5e7  # multiplications that take as long as a round's bookkeeping
+NEAR_CACHE = 2800  # variables whose float32 block still lies mostly in the processor's cache
 SPARE = 0.5  # of a usual block: a problem that exceeds its block by no more is solved as one
 
 
@@ -41,7 +42,8 @@ class Selector:
         self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, self.usual))
         self.stuck = self._visits > 4 * SWEEPS * max(state.free, self.size / 2) + 8 * qp.size
         size = min(self.size + state.free, self.largest) if self.holds_all_free else self.size
-        if qp.size <= min(size + SPARE * min(size, self.usual), self.largest):
+        mostly_free = qp.size <= min(2 * state.free, NEAR_CACHE)
+        if qp.size <= self.largest and (mostly_free or qp.size <= size + SPARE * min(size, self.usual)):
             return np.arange(qp.size)
         self._rounds += 1
         if self.holds_all_free and state.free <= size - 256:
