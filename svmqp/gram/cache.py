@@ -8,13 +8,14 @@ import numpy as np
 
 from ..kernels.evaluate import Columns, empty_block
 from ..machine.jit import jit
-from ..machine.simd import lanes, load, spread, store
+from ..machine.simd import aligned, filled, lanes, load, spread, store
 from ..machine.threads import in_slices, share
 from .base import Gram
 
 CACHE_BYTES = 400_000_000
 """The most that the stored rows of one solve take."""
 
+_RUN = 16
 _FEW = 2000  # points whose rows are all stored at once; by symmetry that costs what half of them would
 _NARROW = 0.4  # a product for less than this share of the points gets shorter rows of its own
 
@@ -51,7 +52,9 @@ class RowCache(Gram):
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         if (inner := self._covering(columns)) is not None:
             return inner.block(rows, columns, out)
-        if 3 * len(columns) > len(self.points) or len(self.points) <= _FEW:  # whole rows cost little more, and most will be wanted next
+        if (
+            3 * len(columns) > len(self.points) or len(self.points) <= _FEW
+        ):  # whole rows cost little more, and most will be wanted next
             self._fill(rows)
         K = empty_block(len(rows), len(columns), self.dtype) if out is None else out
         if len(missing := self._read(rows, columns, K)):
@@ -96,9 +99,7 @@ class RowCache(Gram):
         return sums if stored.all() else sums + self.source.product(rows, columns[~stored], coef[~stored])
 
     def _combine(self, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        sums = np.zeros(self.store.shape[1], self.dtype)
-        _add_rows(self.store, slots, coef.astype(self.dtype), sums)
-        return sums[: len(self.points)]
+        return _add_rows(self.store, slots, coef.astype(self.dtype))[: len(self.points)]
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self.source.magnitude(rows, columns, coef)
@@ -119,8 +120,17 @@ def _copy(rows: np.ndarray, slots: np.ndarray, places: np.ndarray, out: np.ndarr
 
 
 @jit
-def _add_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray, sums: np.ndarray) -> None:
-    for i in range(len(slots)):
-        weight, start = spread(coef, i), slots[i] * len(sums)
-        for at in range(0, len(sums), lanes(sums)):
-            store(sums, at, load(sums, at) + weight * load(rows, start + at))
+def _add_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """coef @ rows[slots], in float64 but for short runs: a long float32 sum errs more than its terms do."""
+    width = rows.shape[1]
+    sums, run = np.zeros(width), aligned(width, coef)
+    for first in range(0, len(slots), _RUN):
+        for at in range(0, width, lanes(run)):
+            store(run, at, filled(run, 0))
+        for i in range(first, min(first + _RUN, len(slots))):
+            weight, start = spread(coef, i), slots[i] * width
+            for at in range(0, width, lanes(run)):
+                store(run, at, load(run, at) + weight * load(rows, start + at))
+        for k in range(width):
+            sums[k] += run[k]
+    return sums

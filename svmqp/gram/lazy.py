@@ -10,13 +10,12 @@ import scipy.sparse as sp
 
 from ..checks import Matrix, require_symmetric
 from ..kernels import Kernel
-from ..kernels.evaluate import Columns, combinations, symmetric_product
+from ..kernels.evaluate import Columns, combinations, gains_from_symmetry, symmetric_product
 from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import RowCache
 
 _CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
-_MIRRORED = 3e7  # multiplications among the support vectors, from which symmetry pays
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 
 
@@ -47,7 +46,8 @@ class LazyGram(Gram):
     def values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
         """Among the support vectors, each kernel value serves both its row and its column."""
         support = c.nonzero()[0]
-        if len(support) ** 2 * self.cost < _MIRRORED or self.source.compiled.program is None or self.factor is not None:
+        tiled = self.source.compiled.program is not None and self.factor is None
+        if not tiled or not gains_from_symmetry(self.points, len(support)):
             return super().values(points, c)
         rest, values = np.flatnonzero(c == 0), np.empty(len(c))
         values[support] = symmetric_product(self.source.compiled, self.points, points[support], c[support])

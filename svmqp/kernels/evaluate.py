@@ -10,17 +10,18 @@ from ..checks import Matrix
 from ..machine.simd import BYTES
 from ..machine.threads import in_slices, share, thread_count, together
 from ..machine.tickets import tickets
-from . import tiles
+from . import sparse, tiles
 from .points import Points, in_layout
-from .program import Program, trace
+from .program import TILE, Program, trace
 
 _PIECE_BYTES = 1 << 25  # of packed columns, or of a block that numpy computes
 _BLOCK_BYTES = 1 << 20
 _SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
+_MIRRORED_WORK = 3e7
 _TASK_WORK = 4e9  # multiplications between two chances for Ctrl-C
+_SPARSE_STRIP = 768  # columns; a sparse row is looked up anew for each strip
 _BAND = 4  # tiles of rows that a thread takes at a time
 _OVERHEAD = 12  # what an entry costs besides its dot product, in multiplications
-_NO_SLOTS = np.zeros((0, 0), np.int32)
 
 
 class Formula:
@@ -88,8 +89,7 @@ class Columns:
     def __init__(self, formula: Formula, Z: Points, chosen: np.ndarray | None = None, room: int = _PIECE_BYTES) -> None:
         self.formula, self.Z = formula, Z
         self.chosen = np.arange(Z.n) if chosen is None else chosen
-        # A sparse point may bring a vector of its own for each entry, and its panel has a table of all the features.
-        per_column = min(8 * Z.d, BYTES * Z.width / 3) + 32 * Z.d // BYTES if Z.sparse else 8 * Z.d
+        per_column = sparse.bytes_per_column(Z.X) if Z.sparse else 8 * Z.d
         self._piece = padded(int(room // (per_column + 8)) + 1, np.float32)
         self._packed: Any = None
 
@@ -139,15 +139,14 @@ class Columns:
     def _pack(self, chosen: np.ndarray) -> Any:
         Z, width = self.Z, padded(len(chosen), self.Z.dtype)
         if Z.sparse:
-            slots = np.zeros((width // padded(1, Z.dtype), Z.d), np.int32)
-            return Z.flat, chosen, *tiles.pack_sparse(Z.flat, chosen, slots), slots
+            return Z.flat, chosen, *sparse.pack(Z.flat, chosen, np.zeros(Z.d, np.int32))
         panels = empty_block(1, width * Z.d, Z.dtype)[0]
         in_slices(
             lambda part: tiles.pack_dense(Z.flat[0], Z.d, chosen[part], panels[part.start * Z.d :]),
             len(chosen),
             panels.size,
         )
-        return Z.flat, chosen, panels, panels[:0], _NO_SLOTS
+        return Z.flat, chosen, panels, panels[:0], sparse.no_index(Z.dtype)
 
     def _sweep(
         self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
@@ -156,7 +155,7 @@ class Columns:
         symmetric = not len(coef) and X is self.Z and rows is self.chosen
         each = len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
         threads = thread_count() if len(rows) * each >= _SHARED_WORK else 1
-        band = tiles.TILE * max(1, min(_BAND, len(rows) // (4 * tiles.TILE * threads)))
+        band = TILE * max(1, min(_BAND, len(rows) // (4 * TILE * threads)))
         height = band * threads * (int(_TASK_WORK // (each * band + 1)) + 1)
         for top in range(0, len(rows), height):
             plan = top, min(top + height, len(rows)), band, symmetric
@@ -169,9 +168,15 @@ def _whole_vectors(values: np.ndarray, dtype: Any) -> np.ndarray:
     return extended
 
 
+def gains_from_symmetry(X: Points, count: int) -> bool:
+    """Whether `symmetric_product` beats a plain one for that many points."""
+    return count >= 3 * _SPARSE_STRIP if X.sparse else count**2 * (X.width + _OVERHEAD) >= _MIRRORED_WORK
+
+
 def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.ndarray) -> np.ndarray:
     """K @ coef for the Gram matrix of the chosen points, from its lower triangle, a strip of columns at a time."""
-    program, sums, strip = tuple(formula.program or ()), np.zeros(len(chosen)), 128 if len(chosen) < 4000 else 512
+    program, sums = tuple(formula.program or ()), np.zeros(len(chosen))
+    strip = _SPARSE_STRIP if X.sparse else 128 if len(chosen) < 4000 else 512
 
     def task(left: int) -> np.ndarray:
         columns, weights = chosen[left : left + strip], _whole_vectors(coef[left : left + strip], X.dtype)
@@ -179,7 +184,9 @@ def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.
         below[:strip] = 0  # the square on the diagonal is summed whole
         packed = Columns(formula, X, columns)._pack(columns)
         outputs = weights, part, np.empty((0, 0), X.dtype), below, mirror
-        tiles.sweep(X.flat, X.d, chosen[left:], packed, program, outputs, (0, len(part), tiles.TILE * _BAND, False), tickets())
+        tiles.sweep(
+            X.flat, X.d, chosen[left:], packed, program, outputs, (0, len(part), TILE * _BAND, False), tickets()
+        )
         part[: len(columns)] += mirror[: len(columns)]
         return part
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from ..checks import Matrix
 from ..machine.jit import jit
+from ..machine.simd import dot
 from ..machine.threads import in_slices
 
 _NO_INDICES, _NO_INDPTR = np.zeros(0, np.int32), np.zeros(0, np.int64)
@@ -53,7 +54,7 @@ class Points:
         """‖x‖² of each row."""
         if not self.sparse:
             return np.einsum("ij,ij->i", self.X, self.X)
-        return sp.csr_array((self.X.data**2, self.X.indices, self.X.indptr), self.X.shape).sum(axis=1)
+        return _squares(np.require(self.X.data, requirements=["C", "W"]), self.X.indptr.astype(np.int64))
 
     @cached_property
     def flat(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -97,6 +98,14 @@ def stacked(first: Matrix, second: Matrix) -> Matrix:
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return np.vstack([first, second])
     return sp.vstack([in_layout(first, True), in_layout(second, True)], format="csr")
+
+
+@jit
+def _squares(data: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    norms = np.empty(len(indptr) - 1)
+    for i in range(len(norms)):
+        norms[i] = dot(data, indptr[i], data, indptr[i], indptr[i + 1] - indptr[i])
+    return norms
 
 
 @jit

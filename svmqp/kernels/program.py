@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+TILE = 32  # rows, and so vectors in a register
 DOT, SQDIST, L1 = range(3)  # the registers that a tile starts with
 AFFINE, EXP2, SQRT, ADD, MULTIPLY, ABSOLUTE = range(6)
 

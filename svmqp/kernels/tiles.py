@@ -15,18 +15,31 @@ from typing import Any
 import numpy as np
 
 from ..machine.jit import jit, leaf
-from ..machine.simd import riffle_low, riffle_high, copy, absolute, aligned, exp2, filled, lanes, largest, load, spread, sqrt, store, total
+from ..machine.simd import (
+    absolute,
+    aligned,
+    copy,
+    exp2,
+    filled,
+    lanes,
+    load,
+    riffle_high,
+    riffle_low,
+    spread,
+    sqrt,
+    store,
+    total,
+)
 from ..machine.tickets import next_ticket
-from .program import ADD, AFFINE, DOT, EXP2, L1, MULTIPLY, SQDIST, SQRT
+from . import sparse
+from .program import ADD, AFFINE, DOT, EXP2, L1, MULTIPLY, SQDIST, SQRT, TILE
+from .sparse import Flat
 
 Array = np.ndarray
-Flat = tuple[Array, Array, Array, Array]
 
-TILE = 32
 _RIFFLES = TILE.bit_length() - 1
 _DEPTH = 80  # features of a panel that stay in the L1 cache while a tile's rows use them
 _PANEL_BYTES = 400_000  # of panels that stay in the L2 cache while rows stream past
-_CANCELLED = 1 / 1024  # a sparse distance below this share of the norms has lost too many digits
 
 
 @jit
@@ -41,35 +54,6 @@ def pack_dense(values: Array, d: int, columns: Array, panels: Array) -> None:
             for lane in range(len(part)):
                 for k in range(first, min(first + _DEPTH, d)):
                     panels[np.uintp((panel * d + k) * W + lane)] = values[np.uintp(part[lane] * d + k)]
-
-
-@jit
-def pack_sparse(Z: Flat, columns: Array, slots: Array) -> tuple[Array, Array]:
-    """Panels of the chosen points, and their squared norms.
-
-    A panel keeps only the features that it uses: `slots[panel, feature]`, zero on entry, becomes their
-    place. Place 0 holds zeros.
-    """
-    values, indices, indptr, norms = Z
-    W, used = lanes(values), 1
-    for j in range(len(columns)):
-        table = slots[j // W]
-        for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
-            if table[np.uint32(indices[at])] == 0:
-                table[np.uint32(indices[at])] = used
-                used += 1
-    panels, lengths = aligned(used * W, values), np.zeros(len(slots) * W, values.dtype)
-    store(panels, 0, filled(values, 0))
-    cleared = 1  # places are cleared as they first come up, while their panel is in the cache
-    for j in range(len(columns)):
-        table, lengths[j] = slots[j // W], norms[columns[j]]
-        for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
-            place = table[np.uint32(indices[at])]
-            if place == cleared:
-                store(panels, place * W, filled(values, 0))
-                cleared += 1
-            panels[np.uintp(place * W + j % W)] = values[at]
-    return panels, lengths
 
 
 def _dense_measure(term: Any) -> Any:
@@ -101,56 +85,6 @@ def _dense_measure(term: Any) -> Any:
 _dense_dot = _dense_measure(leaf(lambda s, x, z: s + x * z))
 _dense_sqdist = _dense_measure(leaf(lambda s, x, z: s + (x - z) * (x - z)))
 _dense_l1 = _dense_measure(leaf(lambda s, x, z: s + absolute(x - z)))
-
-
-@leaf
-def _sparse_dot(X: Flat, rows: Array, panels: Array, slots: Array, out: Array) -> None:
-    values, indices, indptr, _ = X
-    W = lanes(values)
-    for r in range(len(rows)):
-        even = odd = filled(values, 0)  # two sums hide the latency of an addition
-        at, stop = np.uintp(indptr[rows[r]]), np.uintp(indptr[rows[r] + 1])
-        one, two = np.uintp(1), np.uintp(2)
-        while at + one < stop:
-            even += spread(values, at) * load(panels, slots[np.uint32(indices[at])] * W)
-            odd += spread(values, at + one) * load(panels, slots[np.uint32(indices[at + one])] * W)
-            at += two
-        if at < stop:
-            even += spread(values, at) * load(panels, slots[np.uint32(indices[at])] * W)
-        store(out, (DOT * TILE + r) * W, even + odd)
-
-
-@leaf
-def _merged_distance(X: Flat, i: int, Z: Flat, j: int, squared: bool) -> float:
-    """The distance of two sparse points, from the differences of their entries."""
-    a, a_stop, b, b_stop = X[2][i], X[2][i + 1], Z[2][j], Z[2][j + 1]
-    distance = 0.0
-    while a < a_stop or b < b_stop:
-        in_x = b == b_stop or (a < a_stop and X[1][a] <= Z[1][b])
-        in_z = a == a_stop or (b < b_stop and Z[1][b] <= X[1][a])
-        difference = (X[0][a] if in_x else 0.0) - (Z[0][b] if in_z else 0.0)
-        distance += difference * difference if squared else abs(difference)
-        a, b = a + in_x, b + in_z
-    return distance
-
-
-@leaf
-def _sparse_distances(X: Flat, rows: Array, Z: Flat, columns: Array, lengths: Array, needs: Array, out: Array) -> None:
-    W = lanes(out)
-    for r in range(len(rows)):
-        if needs[SQDIST]:
-            at = (SQDIST * TILE + r) * W
-            both = load(lengths, 0) + X[3][rows[r]]
-            sqdist = both - 2 * load(out, (DOT * TILE + r) * W)
-            store(out, at, sqdist)
-            if largest(_CANCELLED * both - sqdist) > 0:
-                for lane in range(len(columns)):
-                    if out[at + lane] < _CANCELLED * (lengths[lane] + X[3][rows[r]]):
-                        out[at + lane] = _merged_distance(X, rows[r], Z, columns[lane], needs[SQDIST])
-        if needs[L1]:
-            store(out, (L1 * TILE + r) * W, filled(out, 0))
-            for lane in range(len(columns)):
-                out[(L1 * TILE + r) * W + lane] = _merged_distance(X, rows[r], Z, columns[lane], not needs[L1])
 
 
 @partial(leaf, forceinline=True)
@@ -192,14 +126,15 @@ def _run(
 
 
 @leaf
-def _measure(X: Flat, d: int, rows: Array, starts: Array, packed: Any, panel: int, needs: Array, out: Array) -> None:
+def _measure(X: Flat, d: int, rows: Array, scratch: Any, packed: Any, panel: int, needs: Array, out: Array) -> None:
     """Fill the registers that a program starts from."""
-    Z, columns, panels, lengths, slots = packed
+    (Z, columns, panels, lengths, index), (starts, work) = packed, scratch
     W = lanes(panels)
     if len(X[2]):
-        _sparse_dot(X, rows, panels, slots[panel], out)
-        _sparse_distances(X, rows, Z, columns[panel * W : (panel + 1) * W], lengths[panel * W :], needs, out)
+        sparse.dots(len(rows), panels, panel, index[4], work, out)
+        sparse.distances(X, rows, Z, columns[panel * W : (panel + 1) * W], lengths[panel * W :], needs, out)
         return
+    starts = starts[: (len(rows) + 3) // 4 * 4]
     if needs[DOT]:
         _dense_dot(X[0], starts, d, panels, panel, out, DOT * TILE * W)
     if needs[SQDIST]:
@@ -220,9 +155,12 @@ def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any,
     """
     (begin, end, band, symmetric), steps, panels = plan, program[1], packed[2]
     W = lanes(panels)
-    registers, starts = aligned((L1 + 2 + len(steps)) * TILE * W, panels), np.empty(TILE, np.int64)
+    registers = aligned((L1 + 2 + len(steps)) * TILE * W, panels)
+    scratch = np.empty(TILE, np.int64), sparse.workspace(packed[4], panels)
     count, bands = (len(packed[1]) + W - 1) // W, (end - begin + band - 1) // band
     stride = max(1, _PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
+    if len(X[2]):
+        stride = sparse.CHUNK // W
     reach = count if len(outputs[0]) else stride  # one thread makes the whole of a sum, so that its order is fixed
     while True:
         ticket = next_ticket(tickets)
@@ -233,22 +171,24 @@ def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any,
             for top in range(upper, min(upper + band, end), TILE):
                 stop = min(first + stride, count, (top + TILE + W - 1) // W if symmetric else count)
                 place = top, first, stop, top // W * symmetric
-                _strip(X, d, rows[top : top + TILE], starts, packed, place, program, registers, outputs)
+                _strip(X, d, rows[top : top + TILE], scratch, packed, place, program, registers, outputs)
 
 
 @leaf
 def _strip(
-    X: Flat, d: int, rows: Array, starts: Array, packed: Any, place: Any, program: Any, registers: Array, outputs: Any
+    X: Flat, d: int, rows: Array, scratch: Any, packed: Any, place: Any, program: Any, registers: Array, outputs: Any
 ) -> None:
-    """The tiles of the rows from `top` with the panels `first` to `stop`, of which those before `copied` are mirrored."""
+    """The tiles of the rows from `top` with the panels `first` to `stop`, mirrored if before `copied`."""
     (needs, steps, constants), (coef, sums, K, row_coef, column_sums) = program, outputs
     (top, first, stop, copied), W, zero = place, lanes(registers), filled(registers, 0)
     result, running = steps[-1, 1] * TILE * W, len(registers) - TILE * W
     for r in range(TILE):
-        starts[r] = rows[min(r, len(rows) - 1)] * d
+        scratch[0][r] = rows[min(r, len(rows) - 1)] * d
         store(registers, running + r * W, zero)
+    if len(X[2]) and first < stop:
+        sparse.prepare(X, rows, packed[4], first * W, (stop - first) * W, scratch[1])
     for panel in range(first, stop):
-        _measure(X, d, rows, starts[: (len(rows) + 3) // 4 * 4], packed, panel, needs, registers)
+        _measure(X, d, rows, scratch, packed, panel, needs, registers)
         if len(coef):
             mirrored = _run(steps, constants, registers, len(rows), load(coef, panel * W), running, row_coef[top:])
             if len(row_coef):
