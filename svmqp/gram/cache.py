@@ -7,16 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..kernels.evaluate import Columns, empty_block
-from ..machine.jit import jit
-from ..machine.simd import aligned, filled, lanes, load, spread, store
-from ..machine.threads import in_slices, share
 from .base import Gram
+from .rows import add_rows, read_block
 
 CACHE_BYTES = 400_000_000
 """The most that the stored rows of one solve take."""
 
-_RUN = 16
-_FEW = 2000  # points whose rows are all stored at once; by symmetry that costs what half of them would
 _NARROW = 0.4  # a product for less than this share of the points gets shorter rows of its own
 
 
@@ -53,7 +49,7 @@ class RowCache(Gram):
         if (inner := self._covering(columns)) is not None:
             return inner.block(rows, columns, out)
         if (
-            3 * len(columns) > len(self.points) or len(self.points) <= _FEW
+            3 * len(columns) > len(self.points)
         ):  # whole rows cost little more, and most will be wanted next
             self._fill(rows)
         K = empty_block(len(rows), len(columns), self.dtype) if out is None else out
@@ -64,18 +60,15 @@ class RowCache(Gram):
     def _read(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Copy what is stored, here or outside, and return the places of the other rows."""
         slots = self.slot[rows]
-        _gather(self.store, slots, self.place[columns], out)
+        read_block(self.store, slots, self.place[columns], out)
         if self._outer is None:
             return np.flatnonzero(slots < 0)
         outside = np.where(slots < 0, self._outer.slot[rows], -1)
-        _gather(self._outer.store, outside, self._outer.place[columns], out)
+        read_block(self._outer.store, outside, self._outer.place[columns], out)
         return np.flatnonzero((slots < 0) & (outside < 0))
 
     def _fill(self, wanted: np.ndarray) -> None:
         with self._lock:
-            if not self.used and self._outer is None and len(self.points) <= _FEW:
-                self._columns.block(self.source.points, self.points, self.store)
-                self.slot, self.used = self.place, len(self.points)
             new = np.unique(wanted[self.slot[wanted] < 0])[: len(self.store) - self.used]
             known = np.zeros(len(new), bool) if self._outer is None else self._outer.slot[new] >= 0
             for rows, read in (new[known], True), (new[~known], False):
@@ -94,43 +87,8 @@ class RowCache(Gram):
         self._fill(columns)
         slots = self.slot[columns]
         stored = slots >= 0
-        parts = np.array_split(np.flatnonzero(stored), 2 if len(columns) * len(self.points) > 500_000 else 1)
-        sums = sum(share(lambda part: self._combine(slots[part], coef[part]), parts), np.zeros(1))[self.place[rows]]
+        sums = add_rows(self.store, len(self.points), slots[stored], coef[stored])[self.place[rows]]
         return sums if stored.all() else sums + self.source.product(rows, columns[~stored], coef[~stored])
-
-    def _combine(self, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return _add_rows(self.store, slots, coef.astype(self.dtype))[: len(self.points)]
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self.source.magnitude(rows, columns, coef)
-
-
-def _gather(rows: np.ndarray, slots: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
-    """out[i] = rows[slots[i], places], where slots[i] is not negative."""
-    in_slices(lambda part: _copy(rows, slots[part], places, out[part]), len(slots), len(slots) * len(places))
-
-
-@jit
-def _copy(rows: np.ndarray, slots: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(slots)):
-        if slots[i] >= 0:
-            row = rows[slots[i]]
-            for j in range(len(places)):
-                out[i, j] = row[np.uintp(places[j])]
-
-
-@jit
-def _add_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    """coef @ rows[slots], in float64 but for short runs: a long float32 sum errs more than its terms do."""
-    width = rows.shape[1]
-    sums, run = np.zeros(width), aligned(width, coef)
-    for first in range(0, len(slots), _RUN):
-        for at in range(0, width, lanes(run)):
-            store(run, at, filled(run, 0))
-        for i in range(first, min(first + _RUN, len(slots))):
-            weight, start = spread(coef, i), slots[i] * width
-            for at in range(0, width, lanes(run)):
-                store(run, at, load(run, at) + weight * load(rows, start + at))
-        for k in range(width):
-            sums[k] += run[k]
-    return sums

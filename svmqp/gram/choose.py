@@ -9,9 +9,11 @@ from ..kernels.rkhs import is_linear
 from .base import Gram
 from .dense import DenseGram
 from .factor import FactorGram
-from .lazy import LazyGram
+from .lazy import CACHED_WIDTH, LazyGram
 from .remote import RemoteGram, RemoteRows
+from .stored import StoredGram
 
+_FEW = 2000  # points, up to which the Gram matrix of wide ones is stored
 _SMALL_MAP = 100  # features, up to which a polynomial kernel is worth factoring
 _FAR = 10  # standard deviations from the origin, past which a feature is centred
 
@@ -48,7 +50,9 @@ def _represent(kernel: Kernel, X: Matrix, live: np.ndarray | None, centre: bool)
     count = kernel.feature_count(X.shape[1])
     if count is not None and (is_linear(kernel) or count <= min(_SMALL_MAP, X.shape[0] // 2)):
         return FactorGram(kernel, X, origin)
-    return LazyGram(kernel, X, origin)
+    gram = LazyGram(kernel, X, origin)
+    stored = gram.n <= _FEW and gram.points.width >= CACHED_WIDTH and kernel.compiled.program is not None
+    return StoredGram(gram) if stored else gram
 
 
 def far_origin(X: Matrix) -> np.ndarray | None:

@@ -13,9 +13,8 @@ from ..errors import InputError
 from ..kernels import Kernel, Precomputed
 from ..kernels.check import require_dense_size, spectral_noise
 from ..kernels.points import in_layout
-from ..machine.jit import jit
-from ..machine.simd import add_scaled
 from .base import Gram, require_representable
+from .rows import add_rows, read_block
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +116,12 @@ class DenseGram(Gram):
         return gram
 
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        K = np.empty((len(rows), len(columns))) if out is None else out
-        _gather(self.matrix, rows, columns, K)
-        return K[:, : len(columns)]
+        return read_block(self.matrix, rows, columns, out)
 
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         if not self._is_symmetric:
             return self.block(rows, columns) @ coef
-        return _combine(self.matrix.ravel(), self.n, columns, coef)[rows]
+        return add_rows(self.matrix, self.n, columns, coef)[rows]
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return np.abs(self.block(rows, columns)) @ np.abs(coef)
@@ -139,18 +136,3 @@ class DenseGram(Gram):
         if not isinstance(self.kernel, Precomputed):
             return self.X[rows]
         return sp.csr_array((np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(rows), self.n))
-
-
-@jit
-def _gather(K: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            out[i, j] = K[rows[i], columns[j]]
-
-
-@jit
-def _combine(K: np.ndarray, n: int, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    sums = np.zeros(n)
-    for i in range(len(rows)):
-        add_scaled(sums, 0, coef[i], K, rows[i] * n, n)
-    return sums

@@ -15,7 +15,7 @@ from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import RowCache
 
-_CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
+CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 
 
@@ -66,14 +66,14 @@ class LazyGram(Gram):
 
     @cached_property
     def copies(self) -> np.ndarray | None:  # type: ignore[override]
-        if self.n < 1000 or self.points.width > 2 * _CACHED_WIDTH:  # few rows, or too wide to repeat
+        if self.n < 1000 or self.points.width > 2 * CACHED_WIDTH:  # few rows, or too wide to repeat
             return None
         first = self.points.first_copies()
         return first if np.count_nonzero(first != np.arange(self.n)) > _MERGED_SHARE * self.n else None
 
     def rough(self, rows: np.ndarray) -> Gram:
         single = self.single
-        if single is self or self.points.width < _CACHED_WIDTH:
+        if single is self or self.points.width < CACHED_WIDTH:
             return single
         if self._shared is None or 2 * len(rows) < self.n:
             return RowCache(single, rows)
@@ -90,11 +90,15 @@ class LazyGram(Gram):
         finally:
             self._shared = outer
 
+    @property
+    def fits_float32(self) -> bool:
+        return 1e-12 < self._largest < 1e12
+
     @cached_property
     def single(self) -> "LazyGram":
         """This Gram in float32, if its numbers fit well inside that range."""
         program, points = self.source.compiled.program, self.points
-        if program is None or not 1e-12 < self._largest < 1e12:
+        if program is None or not self.fits_float32:
             return self
         sizes = np.abs(program.constants[program.constants != 0])
         if not np.all((sizes > 1e-24) & (sizes < 1e24)):

@@ -124,7 +124,8 @@ class MulticlassDual:
             return solved
 
         compiled = self.gram.kernel.compiled.program is not None
-        return share(task, problems.batches) if compiled else list(map(task, problems.batches))
+        with self.gram.sharing():
+            return share(task, problems.batches) if compiled else list(map(task, problems.batches))
 
     def __repr__(self) -> str:
         first = next(iter(self.duals.values()))
