@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..gram import Gram
-from ..kkt import MEANINGLESS, Certificate, balance, certify
+from ..kkt import MEANINGLESS, Balance, Certificate, balance, certify
 from ..kkt.certificate import FLOOR
 from .driver import Driver, Inner
 from .feasible import tidy
@@ -18,7 +18,7 @@ Array = np.ndarray
 ROUGH_TOL = 5e-4
 """The tightest tolerance that the float32 search is asked for."""
 
-NEAR = 10  # times the rough answer's error: how close to the margin a variable that may still move is
+NEAR = 5  # times the rough answer's error: how close to the margin a variable that may still move is
 _TINY = 300  # variables, few enough to be one block whatever an entry costs
 _SMALL = 512  # variables, too few for float32 to repay its set-up
 _RETRIES = 4  # proofs in a row that may fail to improve on the best
@@ -43,7 +43,7 @@ def search(
     elif curvature is None:
         driver.add_noise(rough, beta)
     state = driver.descend(rough, beta, gradient, problem.unfold)
-    error = max(state.violation, 0) + driver.resolution
+    error = max(state.violation, 0) + driver.doubt
     unit = qp.unit_at(state.multipliers)
     swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
     if single and error > tol * unit and not swamped and not run.limit_reached:
@@ -64,16 +64,20 @@ def _refine(problem: Presolved, beta: Array, near: Array, rough: Gram, earlier: 
         gradient = gradient + nearby.response(qp.owner, moved)
         if nearby.ridge is not None:
             gradient += nearby.ridge * moved[near]
-        part, step, before = replace(qp.restrict(near, beta, gradient), gram=gram), np.zeros(len(near)), beta.copy()
-        driver = Driver(driver.inner, tol, driver.run, driver.objective, driver.selector.size)
-        state = driver.descend(part, step, gradient.copy(), lambda step: problem.unfold(qp.advanced(beta, near, step)))
-        qp.advance(beta, near, step)
+        before, driver = beta.copy(), Driver(driver.inner, tol, driver.run, driver.objective, driver.selector.size)
+        state = _descend_among(problem, beta, near, gradient, gram, driver)
         moved = beta - before
-        if (
-            state.violation + driver.resolution <= 1.05 * tol * qp.unit_at(state.multipliers)
-            or driver.run.limit_reached
-        ):
+        if state.violation + driver.doubt <= 1.05 * tol * qp.unit_at(state.multipliers) or driver.run.limit_reached:
             return
+
+
+def _descend_among(problem: Presolved, beta: Array, near: Array, gradient: Array, gram: Gram, driver: Driver) -> Balance:
+    """Improve β in place in the variables `near`, whose gradient is given."""
+    qp, step = problem.qp, np.zeros(len(near))
+    part = replace(qp.restrict(near, beta, gradient), gram=gram)
+    state = driver.descend(part, step, gradient.copy(), lambda step: problem.unfold(qp.advanced(beta, near, step)))
+    qp.advance(beta, near, step)
+    return state
 
 
 def prove(
@@ -91,14 +95,21 @@ def prove(
         certificate = certify(problem.original, whole, tol, curvature=curvature)
         run.report("certificate", certificate.objective, certificate.violation, problem.original.size)
         retries = 0 if certificate.violation < 0.9 * best else retries + 1
-        best = min(best, certificate.violation)
+        first, best = best == np.inf, min(best, certificate.violation)
         # Within the floor, one more descent usually gains a digit; but at a high floor nothing is gained.
         settled = certificate.ok and (certificate.violation <= max(tol, certificate.floor / 4) or retries)
         hopeless = certificate.floor > max(MEANINGLESS, certificate.violation / 4) or _ran_away(certificate)
         if settled or hopeless or retries > _RETRIES or run.limit_reached:
             return certificate
         driver = Driver(inner, max(0.9 * tol, certificate.floor / 8), run, certificate.objective, qp.gram.least_block)
-        driver.descend(qp, beta, certificate.gradient[problem.first].copy(), problem.unfold)
+        gradient = certificate.gradient[problem.first].copy()
+        if first and certificate.violation < NEAR * tol:  # a near miss; the next proof checks the other rows
+            r = certificate.reduced_gradient[problem.first]
+            near = in_play(r, beta, qp.lower, qp.upper, NEAR * certificate.violation * certificate.unit).nonzero()[0]
+            if 0 < len(near) < qp.size:
+                _descend_among(problem, beta, near, gradient[near], qp.gram, driver)
+                continue
+        driver.descend(qp, beta, gradient, problem.unfold)
 
 
 def _ran_away(certificate: Certificate) -> bool:

@@ -24,6 +24,8 @@ SLACK = 0.15  # of the violation: a variable that its bound holds by more is set
 SHRINK = 0.55  # a new level starts when fewer than this share of the variables are in play
 LEVEL_GAIN = 0.03  # a level returns when it has cut the violation to this share
 BLOCK_GAIN = 0.1  # and so does a block
+DOUBT = 4  # times the resolution: about how far the true violation may exceed the running one
+LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for that, since a failed proof is dear
 SKETCH = 5  # a sketch keeps one variable in this many
 SKETCH_GAIN = 0.1
 SKETCH_MIN = 6000  # variables
@@ -59,13 +61,17 @@ class Driver:
         """How far rounding may have carried the running gradient from the true one."""
         self._idle, self._first_violation = 0, 0.0
 
+    @property
+    def doubt(self) -> float:
+        return DOUBT * self.resolution
+
     def descend(self, qp: QP, beta: Array, gradient: Array, whole: Lift, goal: float = 0) -> Balance:
         """Improve β and its gradient in place. `whole` turns a β of this problem into one of the caller's."""
         recent = np.zeros(0, np.int64)
         while True:
             state = balance(qp, beta, gradient)
             unit = qp.unit_at(state.multipliers)
-            target = max(self.tol * unit, self.resolution, goal)
+            target = max(self.tol * unit - self.doubt, LEEWAY * self.tol * unit, self.resolution, goal)
             if state.violation <= target or self.stalled or self.run.limit_reached:
                 return state
             r = qp.reduced(gradient, state.multipliers)
