@@ -13,7 +13,8 @@ from .rows import add_rows, read_block
 CACHE_BYTES = 400_000_000
 """The most that the stored rows of one solve take."""
 
-_NARROW = 0.4  # a product for less than this share of the points gets shorter rows of its own
+_WORTH_READING = 0.7  # the share of a symmetric block's rows that must be stored, since computing it takes only half
+_NARROW = 0.3  # a product for less than this share of the points gets shorter rows of its own
 
 
 class RowCache(Gram):
@@ -52,6 +53,9 @@ class RowCache(Gram):
             3 * len(columns) > len(self.points)
         ):  # whole rows cost little more, and most will be wanted next
             self._fill(rows)
+        known = (self.slot[rows] >= 0) | (self._outer is not None and self._outer.slot[rows] >= 0)
+        if rows is columns and known.mean() < _WORTH_READING:
+            return self.source.block(rows, columns, out)
         K = empty_block(len(rows), len(columns), self.dtype) if out is None else out
         if len(missing := self._read(rows, columns, K)):
             K[missing, : len(columns)] = self.source.block(rows[missing], columns)

@@ -155,7 +155,9 @@ class Columns:
         symmetric = not len(coef) and X is self.Z and rows is self.chosen
         each = len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
         threads = thread_count() if len(rows) * each >= _SHARED_WORK else 1
-        band = TILE * max(1, min(_BAND, len(rows) // (4 * TILE * threads)))
+        # A block with many columns is also shared out by columns, so it needs no small bands to keep threads even.
+        pieces = 1 if not len(coef) and packed[2].nbytes > 8 * tiles.PANEL_BYTES else 4 * threads
+        band = TILE * max(1, min(_BAND, -(-len(rows) // (TILE * pieces))))
         height = band * threads * (int(_TASK_WORK // (each * band + 1)) + 1)
         for top in range(0, len(rows), height):
             plan = top, min(top + height, len(rows)), band, symmetric

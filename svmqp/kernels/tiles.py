@@ -38,8 +38,9 @@ from .sparse import Flat
 Array = np.ndarray
 
 _RIFFLES = TILE.bit_length() - 1
-_DEPTH = 80  # features of a panel that stay in the L1 cache while a tile's rows use them
-_PANEL_BYTES = 400_000  # of panels that stay in the L2 cache while rows stream past
+_DEPTH = 1024  # features of a panel that stay in the L2 cache while a tile's rows use them
+_PACKED = 80  # and those that stay in the L1 cache while they are packed
+PANEL_BYTES = 400_000  # of panels that stay in the L2 cache while rows stream past
 
 
 @jit
@@ -50,9 +51,9 @@ def pack_dense(values: Array, d: int, columns: Array, panels: Array) -> None:
         part = columns[panel * W : (panel + 1) * W]
         for k in range(d if len(part) < W else 0):
             store(panels, (panel * d + k) * W, filled(values, 0))
-        for first in range(0, d, _DEPTH):
+        for first in range(0, d, _PACKED):
             for lane in range(len(part)):
-                for k in range(first, min(first + _DEPTH, d)):
+                for k in range(first, min(first + _PACKED, d)):
                     panels[np.uintp((panel * d + k) * W + lane)] = values[np.uintp(part[lane] * d + k)]
 
 
@@ -158,7 +159,7 @@ def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any,
     registers = aligned((L1 + 2 + len(steps)) * TILE * W, panels)
     scratch = np.empty(TILE, np.int64), sparse.workspace(packed[4], panels)
     count, bands = (len(packed[1]) + W - 1) // W, (end - begin + band - 1) // band
-    stride = max(1, _PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
+    stride = max(1, PANEL_BYTES * count // (panels.itemsize * len(panels) + 1))
     if len(X[2]):
         stride = sparse.CHUNK // W
     reach = count if len(outputs[0]) else stride  # one thread makes the whole of a sum, so that its order is fixed
