@@ -34,9 +34,9 @@ class Result(NamedTuple):
 
 
 def best_time(function, pipe=None, budget=1.0):
-    """The least time of up to 200 runs within the budget, and the last result. A slow job runs once."""
+    """The least time of up to 200 runs within the budget, or of five, and the last result. A slow job runs once."""
     times = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 200):
+    while len(times) < 5 or (sum(times) < budget and len(times) < 200):
         began = perf_counter()
         result = function()
         times.append(perf_counter() - began)

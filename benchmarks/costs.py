@@ -1,12 +1,16 @@
 """svmqp against itself and against the textbook recipe: floors, tolerances, memory, growth and start-up."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from time import perf_counter
+from timeit import timeit
 
 import cvxpy as cp
 import numpy as np
@@ -19,6 +23,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import make_moons
 
 import svmqp as sq
+from svmqp.cli import main
 from svmqp.teach.explorer import Explorer
 from svmqp.teach.explorer.experiment import Experiment
 from svmqp.teach.explorer.window import SIZE
@@ -74,16 +79,23 @@ def floor():
     table(["Data", "Fit", "float64 pass", "Fit / pass", "tol 1e-8 / 1e-3", "Peak memory"], map(_floor_row, SIX))
 
 
+def _command_seconds(arguments):
+    with redirect_stdout(io.StringIO()) as printed:
+        main(arguments)
+    return json.loads(printed.getvalue())["seconds"]
+
+
 def _interface_row(job, folder):
+    """The three take turns in one process, so that all meet the same state of the machine."""
     X, y = load(job.data)
-    estimator, _ = best_time(lambda: sq.SVC(**job.parameters).fit(X, y))
-    modelling, _ = best_time(lambda: dual_of(job).solve(tol=TOL).model)
     np.savez(file := Path(folder) / "data.npz", X=X, y=y)
     options = ["-C", str(job.parameters["C"]), "--gamma", str(job.parameters["gamma"]), "--tol", str(TOL)]
-    command = f"main({['solve', str(file), '--scale', 'none', '--json', *options]})"
-    # The second run in a process has its start-up behind it.
-    printed, _ = python(f"from svmqp.cli import main\n{command}\nprint('next')\n{command}")
-    line = json.loads(printed.split("next\n")[1])["seconds"]
+    ways = [
+        partial(timeit, lambda: sq.SVC(**job.parameters).fit(X, y), number=1),
+        partial(timeit, lambda: dual_of(job).solve(tol=TOL).model, number=1),
+        partial(_command_seconds, ["solve", str(file), "--scale", "none", "--json", *options]),
+    ]
+    estimator, modelling, line = np.min([[way() for way in ways] for _ in range(8)], axis=0)
     return job.data, *(f"{seconds * 1e3:.0f} ms" for seconds in (estimator, modelling, line))
 
 

@@ -127,7 +127,8 @@ def cross_validate(
     """
     tasks = [(fold, gamma) for gamma in gammas for fold in folds]
     task = partial(_score_path, setup, parameter, list(values), solver, tol, options)
-    scores = spread(task, tasks, threads and solver in ("auto", "smo"))
+    # Grids usually rise, and a large gamma is the slowest; begun first, it leaves no thread waiting at the end.
+    scores = spread(task, tasks[::-1], threads and solver in ("auto", "smo"))[::-1]
     return np.array(scores).reshape(len(gammas), len(folds), len(values)).transpose(2, 0, 1)
 
 

@@ -49,9 +49,7 @@ class RowCache(Gram):
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         if (inner := self._covering(columns)) is not None:
             return inner.block(rows, columns, out)
-        if (
-            3 * len(columns) > len(self.points)
-        ):  # whole rows cost little more, and most will be wanted next
+        if 3 * len(columns) > len(self.points):  # whole rows cost little more, and most will be wanted next
             self._fill(rows)
         known = (self.slot[rows] >= 0) | (self._outer is not None and self._outer.slot[rows] >= 0)
         if rows is columns and known.mean() < _WORTH_READING:

@@ -62,7 +62,9 @@ class Rounded(Gram):
         return self.source
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
-        return self.source.block(rows, columns, empty_block(len(rows), len(columns), np.float32) if out is None else out)
+        return self.source.block(
+            rows, columns, empty_block(len(rows), len(columns), np.float32) if out is None else out
+        )
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return self.source.product(rows, columns, coef)

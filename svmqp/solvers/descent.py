@@ -71,7 +71,9 @@ def _refine(problem: Presolved, beta: Array, near: Array, rough: Gram, earlier: 
             return
 
 
-def _descend_among(problem: Presolved, beta: Array, near: Array, gradient: Array, gram: Gram, driver: Driver) -> Balance:
+def _descend_among(
+    problem: Presolved, beta: Array, near: Array, gradient: Array, gram: Gram, driver: Driver
+) -> Balance:
     """Improve β in place in the variables `near`, whose gradient is given."""
     qp, step = problem.qp, np.zeros(len(near))
     part = replace(qp.restrict(near, beta, gradient), gram=gram)

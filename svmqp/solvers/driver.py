@@ -20,14 +20,14 @@ from .select import Selector, in_play
 Array = np.ndarray
 Lift = Callable[[Array], Array]
 
-SLACK = 0.15  # of the violation: a variable that its bound holds by more is set aside
+SLACK = 0.2  # of the violation: a variable that its bound holds by more is set aside
 SHRINK = 0.55  # a new level starts when fewer than this share of the variables are in play
 LEVEL_GAIN = 0.03  # a level returns when it has cut the violation to this share
 BLOCK_GAIN = 0.1  # and so does a block
 DOUBT = 4  # times the resolution: about how far the true violation may exceed the running one
 LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for that, since a failed proof is dear
-SKETCH = 5  # a sketch keeps one variable in this many
-SKETCH_GAIN = 0.1
+SKETCH = 6  # a sketch keeps one variable in this many
+SKETCH_GAIN = 0.15
 SKETCH_MIN = 6000  # variables
 
 

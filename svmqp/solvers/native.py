@@ -35,7 +35,7 @@ class Smo:
     """SMO, for as long as it has cost less than Newton steps would."""
 
     name = "smo"
-    size, usual, largest, holds_all_free = 192, 1280, 4096, False
+    size, usual, largest, holds_all_free = 192, 1536, 4096, False
     native = True
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
