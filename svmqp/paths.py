@@ -1,7 +1,7 @@
 """A sequence of C or ν, solved with warm starts and shared kernel work."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,14 +10,15 @@ import numpy as np
 from .checks import as_array, as_number
 from .display import html_table
 from .duals import Dual
+from .duals.dual import unhindered_aim
 from .duals.warm import warm_start
 from .errors import InputError
-from .kkt import certify
+from .kkt import Certificate, certify
 from .solution import Solution
-from .solvers import Run, solve_qp
+from .solvers import Outcome, Run, draft
 from .spread import spread
 
-_CLOSE, _LARGE = 8, 1000  # values and points from which proving a path's solutions together pays
+_MANY, _LARGE = 3, 1000  # values and points from which proving a path's solutions together pays
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +80,9 @@ def walk(
     options, tol = dict(options), as_number(tol, "tol", above=0)
     order = sorted(range(len(values)), key=values.__getitem__, reverse=parameter == "nu")
     with dual.gram.sharing():
-        plain = isinstance(dual, Dual) and not dual.is_edited and dual.formulation.qp.ridge is None
-        if plain and solver == "smo" and not options and len(values) >= _CLOSE and dual.gram.n >= _LARGE:
-            yield from zip(order, _proved_together([duals[place] for place in order], tol))
+        aim = unhindered_aim(tol, options)
+        if aim is not None and solver == "smo" and len(values) >= _MANY and all(map(_can_wait, duals)):
+            yield from zip(order, _proved_together([duals[place] for place in order], tol, aim, options))
             return
         start, warm = options.pop("start", None), isinstance(dual, Dual) or dual.gains_from_a_start
         for place in order:
@@ -90,23 +91,30 @@ def walk(
             yield place, solution
 
 
-def _proved_together(duals: list[Dual], tol: float) -> Iterator[Solution]:
-    """Between close values few variables change state, and nearly all the time would go to the proofs.
+def _can_wait(dual: Any) -> bool:
+    """Whether a dual is large enough for its proof to be worth sharing, and sure to have an optimum."""
+    if not isinstance(dual, Dual) or dual.is_edited or dual.gram.n < _LARGE:
+        return False
+    qp = dual.formulation.qp
+    return bool(np.isfinite(qp.upper - qp.lower).all())
 
-    So each search starts from the last one's gradient, and one fresh pass over the kernel then proves them all.
-    """
-    outcomes = [duals[0].solve("smo", tol).outcome]
-    for dual in duals[1:]:
+
+def _proved_together(duals: list[Dual], tol: float, aim: float, options: dict[str, Any]) -> Iterator[Solution]:
+    """Each search starts from the last one's running gradient, and one fresh pass over the kernel proves them all."""
+    drafts, runs = list[Certificate](), list[Run]()
+    for dual in duals:
         qp = dual.formulation.qp
-        start, curvature = warm_start(outcomes[-1].kkt, qp, same_gram=True)
-        outcomes.append(solve_qp(qp, "smo", tol, Run(), start, curvature=curvature, provisional=True))
-        if not outcomes[-1].kkt.ok:  # the usual route gives the reason
-            outcomes[-1] = dual.solve("smo", tol, start=outcomes[-1].kkt).outcome
-    curvatures = duals[0].formulation.qp.curvatures([outcome.kkt.beta for outcome in outcomes])
-    for dual, outcome, curvature in zip(duals, outcomes, curvatures):
-        kkt = certify(dual.formulation.qp, outcome.kkt.beta, tol, curvature=curvature)
-        proved = replace(outcome, kkt=kkt, attempt=replace(outcome.attempt, kkt=kkt))
-        yield Solution(dual, proved) if kkt.ok else dual.solve("smo", tol, start=kkt)
+        runs.append(Run(callback=options.get("callback")))
+        drafts.append(draft(qp, aim, runs[-1], *(warm_start(drafts[-1], qp, True) if drafts else (None, None))))
+        runs[-1].stop_clock()
+    curvatures = qp.curvatures([each.beta for each in drafts])
+    for dual, each, run, curvature in zip(duals, drafts, runs, curvatures):
+        kkt = certify(dual.formulation.qp, each.beta, tol, curvature=curvature)
+        run.report("certificate", kkt.objective, kkt.violation, kkt.qp.size)
+        if kkt.ok and not kkt.floor_binds:
+            yield Solution(dual, Outcome.native(kkt, run.history))
+        else:  # the usual route finishes the job, or gives the reason
+            yield dual.solve("smo", tol, start=kkt, **options)
 
 
 def cross_validate(

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from ..checks import Matrix
 from ..errors import InputError
 from ..kernels import Precomputed, RKHSFunction
-from ..kernels.evaluate import combinations
+from ..kernels.evaluate import Combinations
 from ..kernels.points import in_layout, shifted, stacked
 from ..kernels.rkhs import columns_of
 from .base import Gram
@@ -42,8 +42,9 @@ class ExtendedGram(Gram):
     def _by_formula(self) -> Array:
         X, Z = shifted(self.X, self.origin), shifted(self.Z, self.origin)
         columns = columns_of(self.kernel, Z)
-        corner = self.weights @ combinations(columns, Z, self.weights)
-        return np.hstack([combinations(columns, X, self.weights).T, (corner + corner.T) / 2])
+        sums = Combinations(columns, self.weights)
+        corner = self.weights @ sums(Z)
+        return np.hstack([sums(X).T, (corner + corner.T) / 2])
 
     def _by_matrix(self) -> Array:
         """A projected or precomputed kernel defines f only in the training points' span, so ψ is taken there."""

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..checks import Matrix, require_symmetric
 from ..kernels import Kernel
-from ..kernels.evaluate import Columns, combinations, gains_from_symmetry, symmetric_product
+from ..kernels.evaluate import Columns, Combinations, gains_from_symmetry, symmetric_product
 from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import RowCache
@@ -59,7 +59,7 @@ class LazyGram(Gram):
             return super().many_values(points, c)
         support = np.flatnonzero(c.any(axis=0))
         columns = Columns(self.source.compiled, self.points, points[support])
-        return combinations(columns, self.points.X[points], sp.csr_array(c[:, support])).T
+        return Combinations(columns, sp.csc_array(c[:, support])).at(self.points, points).T
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return Columns(self.source.compiled.absolute(), self.points, columns).dot(self.points, np.abs(coef), rows)

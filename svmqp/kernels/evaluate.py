@@ -15,12 +15,12 @@ from .points import Points, in_layout
 from .program import TILE, Program, trace
 
 _PIECE_BYTES = 1 << 25  # of packed columns, or of a block that numpy computes
-_BLOCK_BYTES = 1 << 20
 _SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
 _MIRRORED_WORK = 3e7
 _TASK_WORK = 4e9  # multiplications between two chances for Ctrl-C
 _SPARSE_STRIP = 768  # columns; a sparse row is looked up anew for each strip
 _BAND = 4  # tiles of rows that a thread takes at a time
+_NO_MIX = np.empty(0, np.int64), np.empty(0, np.int64)
 _OVERHEAD = 12  # what an entry costs besides its dot product, in multiplications
 
 
@@ -151,7 +151,7 @@ class Columns:
     def _sweep(
         self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
     ) -> None:
-        program, outputs = tuple(self.formula.program or ()), (coef, sums, K, coef[:0], coef[:0])
+        program, outputs = tuple(self.formula.program or ()), (coef, sums, K, coef[:0], coef[:0], (coef[:0], *_NO_MIX))
         symmetric = not len(coef) and X is self.Z and rows is self.chosen
         each = len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
         threads = thread_count() if len(rows) * each >= _SHARED_WORK else 1
@@ -185,7 +185,7 @@ def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.
         below, part, mirror = coef[left:].astype(X.dtype), np.zeros(len(chosen) - left), np.zeros_like(weights)
         below[:strip] = 0  # the square on the diagonal is summed whole
         packed = Columns(formula, X, columns)._pack(columns)
-        outputs = weights, part, np.empty((0, 0), X.dtype), below, mirror
+        outputs = weights, part, np.empty((0, 0), X.dtype), below, mirror, (below[:0], *_NO_MIX)
         tiles.sweep(
             X.flat, X.d, chosen[left:], packed, program, outputs, (0, len(part), TILE * _BAND, False), tickets()
         )
@@ -209,31 +209,40 @@ def chunks(X: Matrix, like: Points) -> Iterator[Points]:
         yield Points(in_layout(X[top : top + height], like.sparse))
 
 
-def combinations(columns: Columns, X: Matrix, coef: Any) -> np.ndarray:
-    """Σⱼ coef[r, j] k(x, zⱼ) for each row x of X and row r of the CSR array `coef`.
+class Combinations:
+    """Σⱼ coef[r, j] k(·, zⱼ) for each row r of the sparse array `coef`, with each kernel value computed once."""
 
-    Each kernel value is computed once, in a block small enough to stay in the cache.
-    """
-    Z, count = columns.Z, len(columns.chosen)
-    width = padded(max(1, min(256, _BLOCK_BYTES // (8 * count + 8))), np.float64)
-    data, indices, indptr = coef.data, coef.indices.astype(np.int64), coef.indptr.astype(np.int64)
+    def __init__(self, columns: Columns, coef: Any) -> None:
+        self.columns, self.coef = columns, coef.tocsc()
+        self._mix = self.coef.data, self.coef.indices.astype(np.int64), self.coef.indptr.astype(np.int64)
 
-    def task(job: tuple[Points, int]) -> np.ndarray:
-        points, top = job
-        rows = np.arange(top, min(top + width, points.n))
-        K, sums = empty_block(count, len(rows), np.float64), empty_block(coef.shape[0], len(rows), np.float64)
-        if len(rows) < 8 or columns.formula.program is None:  # too few to fill a panel
-            K[:, : len(rows)], K[:, len(rows) :] = columns.block(points, rows).T, 0
-        else:
-            Columns(columns.formula, points, rows).block(Z, columns.chosen, K)
-        tiles.combine(data, indices, indptr, K, sums)
-        return sums[:, : len(rows)].T
+    def __call__(self, X: Matrix) -> np.ndarray:
+        """The sums at each row of X."""
+        return np.concatenate([self.at(points, np.arange(points.n)) for points in chunks(X, self.columns.Z)])
 
-    results = [np.zeros((0, coef.shape[0]))]
-    for points in chunks(X, Z):
-        jobs = [(points, top) for top in range(0, points.n, width)]
-        results += share(task, jobs) if columns.formula.program else map(task, jobs)
-    return np.concatenate(results)
+    def at(self, X: Points, rows: np.ndarray) -> np.ndarray:
+        """The sums for the given rows of X, a row for each."""
+        columns, count = self.columns, self.coef.shape[0]
+        Z, program, sums = columns.Z, columns.formula.program, np.empty((len(rows), count))
+        if program is None:
+            for part, block in columns._numpy_blocks(X, rows):
+                sums[part] = (self.coef @ block.T).T
+            return sums if len(columns.chosen) else np.zeros_like(sums)
+        if len(rows) < 24:  # too few to fill a panel
+            return (self.coef @ columns.block(X, rows).T).T
+        most = _SPARSE_STRIP if X.sparse else max(1, min(256, tiles.PANEL_BYTES // (8 * (count + X.d))))
+        width, none = padded(min(most, -(-len(rows) // thread_count())), np.float64), np.empty(0)
+
+        def task(left: int) -> None:
+            strip = rows[left : left + width]
+            K, packed = empty_block(count, len(strip), np.float64), Columns(columns.formula, X, strip)._pack(strip)
+            K[:] = 0
+            outputs, plan = (none, none, K, none, none, self._mix), (0, len(columns.chosen), TILE * _BAND, False)
+            tiles.sweep(Z.flat, Z.d, columns.chosen, packed, tuple(program), outputs, plan, tickets())
+            sums[left : left + width] = K[:, : len(strip)].T
+
+        share(task, range(0, len(rows), width))
+        return sums
 
 
 def matrix(formula: Formula, X: Matrix, Z: Matrix) -> np.ndarray:

@@ -148,8 +148,9 @@ def _measure(X: Flat, d: int, rows: Array, scratch: Any, packed: Any, panel: int
 def sweep(X: Flat, d: int, rows: Array, packed: Any, program: Any, outputs: Any, plan: Any, tickets: Array) -> None:
     """Add k(X[rows], columns) @ coef to `sums` or, if `coef` is empty, write the block to `K`.
 
-    `outputs` is (coef, sums, K, row_coef, column_sums); `coef` and the rows of `K` are padded to whole vectors.
-    If `row_coef` is not empty, the transposed product is added to `column_sums` too.
+    `outputs` is (coef, sums, K, row_coef, column_sums, mix); `coef` and the rows of `K` are padded to whole vectors.
+    If `row_coef` is not empty, the transposed product is added to `column_sums` too. If `mix` is not, `K` has
+    that matrix times the block added to it. Those two are for one thread.
 
     `plan` is (begin, end, band, symmetric). Threads that call this with the same `tickets` share the rows from
     `begin` to `end`, a `band` at a time. A `symmetric` block is computed below its diagonal, and copied above it.
@@ -180,7 +181,7 @@ def _strip(
     X: Flat, d: int, rows: Array, scratch: Any, packed: Any, place: Any, program: Any, registers: Array, outputs: Any
 ) -> None:
     """The tiles of the rows from `top` with the panels `first` to `stop`, mirrored if before `copied`."""
-    (needs, steps, constants), (coef, sums, K, row_coef, column_sums) = program, outputs
+    (needs, steps, constants), (coef, sums, K, row_coef, column_sums, mix) = program, outputs
     (top, first, stop, copied), W, zero = place, lanes(registers), filled(registers, 0)
     result, running = steps[-1, 1] * TILE * W, len(registers) - TILE * W
     for r in range(TILE):
@@ -196,6 +197,9 @@ def _strip(
                 store(column_sums, panel * W, load(column_sums, panel * W) + mirrored)
         else:
             _run(steps, constants, registers, len(rows), zero, 0, row_coef)
+            if len(mix[2]):
+                _mix(mix, top, len(rows), registers, result, K, panel * W)
+                continue
             for r in range(len(rows)):
                 store(K, (top + r) * K.shape[1] + panel * W, load(registers, result + r * W))
             if panel < copied:
@@ -222,13 +226,12 @@ def _mirror(registers: Array, tile: int, spare: int, height: int, K: Array, corn
             copy(registers, source, K, to, height)
 
 
-@jit
-def combine(data: Array, indices: Array, indptr: Array, K: Array, out: Array) -> None:
-    """out = coef @ K for a CSR coef, where the rows of K and out are whole vectors."""
-    width = K.shape[1]
-    for r in range(len(out)):
-        for k in range(0, width, lanes(K)):
-            sums = filled(K, 0)
-            for at in range(indptr[r], indptr[r + 1]):
-                sums += spread(data, at) * load(K, indices[at] * width + k)
-            store(out, r * width + k, sums)
+@leaf
+def _mix(mix: Any, top: int, height: int, registers: Array, tile: int, K: Array, left: int) -> None:
+    """Add a tile's rows to those of K, by the columns of the CSC matrix `mix` from `top` on."""
+    (data, indices, indptr), W = mix, lanes(registers)
+    for r in range(height):
+        values = load(registers, tile + r * W)
+        for at in range(np.uintp(indptr[top + r]), np.uintp(indptr[top + r + 1])):
+            to = indices[at] * K.shape[1] + left
+            store(K, to, load(K, to) + spread(data, at) * values)

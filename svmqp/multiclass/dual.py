@@ -11,7 +11,7 @@ import numpy as np
 
 from ..checks import as_number
 from ..duals import Dual
-from ..duals.dual import EXACT
+from ..duals.dual import unhindered_aim
 from ..duals.forms import FORMS
 from ..duals.training import as_data, gram_of, two_classes, weighted_labels
 from ..errors import InputError
@@ -109,11 +109,10 @@ class MulticlassDual:
     def _solve_stacks(self, solver: Any, tol: float, options: dict[str, Any]) -> list[Solved]:
         """Solve the small problems together, if the native solver is to run here, with no limit or option."""
         problems, callback = self.problems, options.get("callback")
-        given = {name for name, value in options.items() if value is not None and value != {}}
+        aim = unhindered_aim(tol, options)
         native = solver == "smo" or (solver == "auto" and tol > TIGHT)
-        if not native or given - {"exact", "callback"} or goes_to_joblib():
+        if not native or aim is None or goes_to_joblib():
             return []
-        aim = min(tol, EXACT) if options.get("exact") else tol
 
         def task(batch: Array) -> Solved:
             began = monotonic()

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..checks import Matrix, finite_values
 from ..display import html_table
 from ..kernels import Kernel
-from ..kernels.evaluate import Columns, combinations
+from ..kernels.evaluate import Combinations
 from ..kernels.points import shifted
 from ..kernels.rkhs import as_points, columns_of, is_linear
 from ..kkt import Certificate
@@ -59,17 +59,17 @@ class MulticlassModel:
         )
 
     @cached_property
-    def _terms(self) -> tuple[Columns, Any]:
+    def _terms(self) -> Combinations:
         if is_linear(self.kernel):
             w = self.w if isinstance(self.w, np.ndarray) else self.w.sorted_indices()
-            return columns_of(self.kernel, w), sp.eye_array(len(self.offsets), format="csr")
-        return columns_of(self.kernel, shifted(self.points, self.origin)), self.coef
+            return Combinations(columns_of(self.kernel, w), sp.eye_array(len(self.offsets)))
+        return Combinations(columns_of(self.kernel, shifted(self.points, self.origin)), self.coef)
 
     def _values(self, X: Any) -> Iterator[Array]:
-        X, (columns, coef) = as_points(X, self.kernel, self.n_features), self._terms
+        X, terms = as_points(X, self.kernel, self.n_features), self._terms
         height = _HELD_VALUES // len(self.offsets) + 1
         for top in range(0, max(X.shape[0], 1), height):
-            yield finite_values(combinations(columns, shifted(X[top : top + height], self.origin), coef) + self.offsets)
+            yield finite_values(terms(shifted(X[top : top + height], self.origin)) + self.offsets)
 
     @lazy_on_dask
     def problem_values(self, X: Any) -> Array:

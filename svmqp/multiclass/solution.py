@@ -12,7 +12,7 @@ from ..display import html_table
 from ..kkt import Certificate
 from ..kkt.stack import StackCertificate
 from ..solution import Solution
-from ..solvers import Attempt, Outcome, Progress
+from ..solvers import Outcome, Progress
 from .lazy import Lazy
 from .model import Certificates, MulticlassModel
 
@@ -32,7 +32,7 @@ class Solved(NamedTuple):
         """Its problem p, which is charged an equal share of the time."""
         kkt, iterations, seconds = self.kkt[p], int(self.iterations[p]), self.seconds / len(self.problems)
         history = [Progress("certificate", seconds, iterations, kkt.objective, kkt.violation, kkt.qp.size)]
-        return Outcome("smo", kkt, Attempt("optimal", iterations, seconds, kkt, "smo"), history)
+        return Outcome.native(kkt, history)
 
     def unfinished(self) -> Iterator[tuple[int, Array]]:
         """The number of each problem that is not done, and the α that it got to."""

@@ -2,7 +2,7 @@
 
 from .auto import Choice, choose
 from .backend import Backend, Proposal
-from .pipeline import Attempt, Outcome, solve_qp
+from .pipeline import Attempt, Outcome, draft, solve_qp
 from .run import Progress, Run
 
-__all__ = ["Attempt", "Backend", "Choice", "Outcome", "Progress", "Proposal", "Run", "choose", "solve_qp"]
+__all__ = ["Attempt", "Backend", "Choice", "Outcome", "Progress", "Proposal", "Run", "choose", "draft", "solve_qp"]

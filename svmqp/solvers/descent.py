@@ -28,11 +28,25 @@ def search(
     problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None = None
 ) -> Array:
     """Bring β close to the optimum, in float32 where that pays. A known `curvature` spares a pass."""
-    qp, beta, cold = problem.qp, beta.copy(), not beta.any()
-    if cold and qp.size <= _TINY and qp.unit.size == 1 and (qp.upper - qp.lower).max() < np.inf:
+    qp = problem.qp
+    if not beta.any() and qp.size <= _TINY and qp.unit.size == 1 and (qp.upper - qp.lower).max() < np.inf:
         run.report(inner.name, 0.0, balance(qp, beta, qp.linear).violation / qp.unit[0, 0], qp.size)
         step = inner.step(qp, 0.9 * tol * qp.unit[0, 0], run)  # one block: no gradient to keep, so no driver
-        return beta if step is None else step
+        return beta.copy() if step is None else step
+    return _search(problem, beta, inner, tol, run, curvature, carried=False)[0]
+
+
+def search_on(
+    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None
+) -> tuple[Array, Array]:
+    """`search` as one of a chain, which takes and returns a curvature that is only as good as float32."""
+    return _search(problem, beta, inner, tol, run, curvature, carried=True)
+
+
+def _search(
+    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None, carried: bool
+) -> tuple[Array, Array]:
+    qp, beta, cold = problem.qp, beta.copy(), not beta.any()
     rough = qp if qp.size <= _SMALL or inner.holds_all_free else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
     single = rough.gram is not qp.gram
     gradient = qp.linear + (0.0 if cold else rough.curvature(beta) if curvature is None else curvature)
@@ -40,7 +54,7 @@ def search(
     driver = Driver(inner, 0.95 * aim, run, 0.0 if cold else qp.objective(beta, gradient), qp.gram.least_block)
     if cold:
         driver.sketch(rough, beta, gradient, problem.unfold)
-    elif curvature is None:
+    elif curvature is None or carried:
         driver.add_noise(rough, beta)
     state = driver.descend(rough, beta, gradient, problem.unfold)
     error = max(state.violation, 0) + driver.doubt
@@ -48,8 +62,11 @@ def search(
     swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
     if single and error > tol * unit and not swamped and not run.limit_reached:
         near = in_play(qp.reduced(gradient, state.multipliers), beta, qp.lower, qp.upper, NEAR * error).nonzero()[0]
+        before = beta.copy()
         _refine(problem, beta, near, rough.gram, driver, 0.95 * tol)
-    return beta
+        if carried:
+            gradient += rough.response(qp.owner, beta - before)
+    return beta, gradient - qp.linear
 
 
 def _refine(problem: Presolved, beta: Array, near: Array, rough: Gram, earlier: Driver, tol: float) -> None:
@@ -82,19 +99,12 @@ def _descend_among(
     return state
 
 
-def prove(
-    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, known: tuple[Array, Array] | None = None
-) -> Certificate:
-    """Certify β, carrying on from the certificate's own gradient for as long as it fails and that helps.
-
-    With a `known` β and its curvature, the check is provisional: it computes only the change from there.
-    """
+def prove(problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run) -> Certificate:
+    """Certify β, carrying on from the certificate's own gradient for as long as it fails and that helps."""
     qp, retries, best = problem.qp, 0, np.inf
     while True:
         beta = tidy(qp, beta, tol)
-        whole = problem.unfold(beta)
-        curvature = None if known is None else known[1] + problem.original.curvature(whole - known[0])
-        certificate = certify(problem.original, whole, tol, curvature=curvature)
+        certificate = certify(problem.original, problem.unfold(beta), tol)
         run.report("certificate", certificate.objective, certificate.violation, problem.original.size)
         retries = 0 if certificate.violation < 0.9 * best else retries + 1
         first, best = best == np.inf, min(best, certificate.violation)

@@ -8,10 +8,10 @@ import numpy as np
 from ..errors import InputError
 from ..kkt import Certificate, certify
 from ..qp import QP
-from .descent import prove, search
+from .descent import prove, search, search_on
 from .driver import Driver
 from .external import External, settle
-from .feasible import feasible
+from .feasible import feasible, tidy
 from .native import Polish, Smo
 from .presolve import Presolved, presolve
 from .run import Progress, Run
@@ -54,6 +54,12 @@ class Outcome:
     attempt: Attempt
     history: list[Progress]
 
+    @classmethod
+    def native(cls, kkt: Certificate, history: list[Progress], limit: str | None = None) -> "Outcome":
+        """The native solver's, whose `history` ends with this certificate."""
+        status, last = "optimal" if kkt.ok else limit or "stalled", history[-1]
+        return cls("smo", kkt, Attempt(status, last.iterations, last.seconds, kkt, "smo"), history)
+
 
 def solve_qp(
     qp: QP,
@@ -66,13 +72,11 @@ def solve_qp(
     options: dict[str, Any] | None = None,
     curvature: Array | None = None,
     aim: float | None = None,
-    provisional: bool = False,
 ) -> Outcome:
     """Solve with "smo", a cvxpy solver's name or a `Backend`. The caller judges the certificate.
 
     For "smo", `curvature` is the known Hessian times a feasible `start`. `aim` is a violation to
-    search for that is tighter than the one to prove. A `provisional` certificate builds on that
-    curvature, so the caller must make the real one.
+    search for that is tighter than the one to prove.
     """
     problem, aim = presolve(qp), min(tol, aim or tol)
     beta = _start(problem, start)
@@ -82,14 +86,20 @@ def solve_qp(
                 f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for."
             )
         beta = search(problem, beta, Smo(), aim, run, None if curvature is None else curvature[problem.first])
-        known = (start, curvature) if provisional and start is not None and curvature is not None else None
-        kkt = prove(problem, beta, Smo(), tol, run, known)
-        status = "optimal" if kkt.ok else run.limit_reached or "stalled"
-        return Outcome("smo", kkt, Attempt(status, run.iterations, run.seconds, kkt, "smo"), run.history)
+        kkt = prove(problem, beta, Smo(), tol, run)
+        return Outcome.native(kkt, run.history, run.limit_reached)
     backend = External(as_backend(solver, options))
     if working_set is None:
         working_set = problem.qp.size > ONE_SHOT
     return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, aim, run, polish, working_set), run.history)
+
+
+def draft(qp: QP, aim: float, run: Run, start: Array | None, curvature: Array | None) -> Certificate:
+    """The native solver's β, unproved. The figures rest on its running gradient, and serve only to start another."""
+    problem = presolve(qp)
+    known = None if curvature is None else curvature[problem.first]
+    beta, found = search_on(problem, _start(problem, start), Smo(), aim, run, known)
+    return certify(qp, problem.unfold(tidy(problem.qp, beta, aim)), np.inf, curvature=problem.repeated(found))
 
 
 def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:

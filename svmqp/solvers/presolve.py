@@ -29,6 +29,12 @@ class Presolved:
             return beta[self.first].copy()
         return np.clip(np.bincount(self.place, beta[self.members]), self.qp.lower, self.qp.upper)
 
+    def repeated(self, values: Array) -> Array:
+        """Each variable's value for all that it stands for; zero for those that cannot move."""
+        whole = np.zeros(self.original.size)
+        whole[self.first if self.place is None else self.members] = values if self.place is None else values[self.place]
+        return whole
+
     def unfold(self, small: Array) -> Array:
         """The original problem's β. Copies are filled one after another, so at most one of them is free."""
         beta = np.zeros(self.original.size)

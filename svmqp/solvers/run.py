@@ -45,11 +45,15 @@ class Run:
         self.callback, self.observer = callback, observer
         self.iterations = 0
         self.history: list[Progress] = []
-        self._start = perf_counter()
+        self._start, self._end = perf_counter(), math.inf
 
     @property
     def seconds(self) -> float:
-        return perf_counter() - self._start
+        return min(perf_counter(), self._end) - self._start
+
+    def stop_clock(self) -> None:
+        """What follows is other solves' time."""
+        self._end = perf_counter()
 
     @property
     def seconds_left(self) -> float:
