@@ -39,7 +39,7 @@ def test_the_model_matches_an_independent_primal(form, kernel):
         assert solution.kkt.ok and -solution.objective == pytest.approx(value, rel=1e-7)
         close(solution.model.decision_function(Z), f, 1e-6)
     assert dual.primal.solve("CLARABEL") == pytest.approx(value, rel=1e-6)
-    assert dual.certify(solution.alpha, 1e-6).ok
+    assert dual.certify(solution.alpha, 3e-8).ok
 
 
 @pytest.mark.parametrize("form", FORMS)

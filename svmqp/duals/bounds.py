@@ -135,9 +135,21 @@ def _side(bound: Any, absent: float, count: int, name: str) -> Array:
 
 
 def with_best_multipliers(form: Formulation, beta: Array) -> Array:
-    """A user's α, completed by the optimal multipliers. They are what makes an optimal α stationary."""
-    best = solve_qp(form.qp, "smo", 1e-12, Run(), beta).kkt.beta
-    return np.r_[beta[: form.n_alpha], best[form.n_alpha :]]
+    """A user's α, completed by the optimal multipliers. They are what makes an optimal α stationary.
+
+    An α that is optimal only to a tolerance needs slightly different ones, which least squares finds.
+    """
+    qp, own = form.qp, slice(form.n_alpha)
+    best = solve_qp(qp, "smo", 1e-12, Run(), beta).kkt
+    whole, free = np.r_[beta[own], best.beta[form.n_alpha :]], np.flatnonzero(best.state == 1)
+    active = free[free >= form.n_alpha]
+    if len(active) and np.abs(whole - best.beta).max() <= 1e-3 * np.abs(best.beta).max():
+        A, H, weight = qp.A, qp.gram.block(qp.owner[free], qp.owner[active]), qp.typical_curvature
+        system = np.block([[H, A[:, free].T], [weight * A[:, active], np.zeros((len(A), len(A)))]])
+        r = qp.reduced(qp.curvature(whole) + qp.linear, best.multipliers)
+        step = np.linalg.lstsq(system, np.r_[-r[free], weight * (qp.totals - A @ whole)])[0]
+        whole[active] = np.clip(whole[active] + step[: len(active)], qp.lower[active], qp.upper[active])
+    return whole
 
 
 def covariance(data: Training, sensitive: Any, bound: float, Z: Any) -> tuple[Any, ...]:
