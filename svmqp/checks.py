@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse as sp
 
 from .errors import InputError, PrecisionError
@@ -168,6 +169,8 @@ def as_flag(value: Any, name: str) -> bool:
 
 def require_symmetric(K: np.ndarray, rounding: float = 1e-6) -> np.ndarray:
     """K with its rounding evened out. The allowance admits a Gram matrix computed in float32."""
+    if scipy.linalg.issymmetric(K):
+        return K
     difference = K - K.T
     i, j = np.unravel_index(difference.argmax(), K.shape)
     if difference[i, j] > rounding * max(K.max(), -K.min()):

@@ -15,3 +15,9 @@ def data_folder():
     if not folder:
         pytest.skip("SVMQP_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def nothing_stored(monkeypatch):
+    """Small problems take the route of large ones, whose Gram matrix is never stored whole."""
+    monkeypatch.setattr("svmqp.gram.choose._worth_storing", lambda gram: False)

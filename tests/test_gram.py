@@ -1,4 +1,5 @@
 import os
+import pickle
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -16,6 +17,8 @@ X, Y = blobs(70)
 GRAMS = {
     "lazy": (sq.RBF(0.3), np.asarray, "LazyGram"),
     "lazy sparse": (sq.RBF(0.3), sp.csr_array, "LazyGram"),
+    "stored": (sq.RBF(0.3), np.asarray, "StoredGram"),
+    "stored sparse": (sq.RBF(0.3), sp.csr_array, "StoredGram"),
     "linear factor": (sq.Linear(), np.asarray, "FactorGram"),
     "sparse factor": (sq.Linear(), sp.csr_array, "FactorGram"),
     "polynomial factor": (sq.Polynomial(2, 1, 1), np.asarray, "FactorGram"),
@@ -25,8 +28,10 @@ GRAMS = {
 
 @pytest.mark.parametrize("extended", [False, True])
 @pytest.mark.parametrize("name", GRAMS)
-def test_contract(name, extended):
+def test_contract(name, extended, request):
     kernel, layout, kind = GRAMS[name]
+    if kind == "LazyGram":
+        request.getfixturevalue("nothing_stored")
     points, rng = X * (np.abs(X) > 1), np.random.default_rng(0)
     dual, K = sq.c_svc(layout(points), Y, kernel), example().but(X=points, kernel=kernel).K.astype(float)
     gram = dual.gram
@@ -91,7 +96,7 @@ def test_a_huge_sparse_matrix_is_never_made_dense():
     assert problem.verdict(problem.but(X=wide).dual().solve("smo").alpha).optimal()
 
 
-def test_a_row_cache_serves_blocks_of_repeated_rows():
+def test_a_row_cache_serves_blocks_of_repeated_rows(nothing_stored):
     X = np.random.default_rng(0).normal(size=(500, 100))[np.arange(1000) % 500]
     qp = sq.c_svc(X, np.arange(1000) < 500, sq.RBF(0.01)).formulation.qp
     rough = replace(qp, gram=qp.gram.rough(qp.distinct[0]))
@@ -110,3 +115,11 @@ def test_only_a_first_compilation_is_announced(cached, tmp_path, caplog):
     for _ in range(2):
         jit._FirstRun().on_start(SimpleNamespace(data={"dispatcher": dispatcher}))
     assert caplog.text.count("is compiling") == (not cached)
+
+
+def test_a_stored_gram_is_computed_on_first_use_and_not_pickled():
+    dual = sq.c_svc(np.random.default_rng(0).normal(size=(600, 100)), np.arange(600) % 2, sq.RBF(0.01))
+    assert dual.gram._entries is None
+    alpha = dual.solve("smo").alpha
+    assert len(saved := pickle.dumps(dual)) < dual.gram.entries.nbytes / 2
+    assert pickle.loads(saved).certify(alpha).ok

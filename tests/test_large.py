@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from problems import FORMS, SOLVERS, example
+from problems import FORMS, SOLVERS, close, example
+from sklearn.datasets import make_classification
 
 import svmqp as sq
+from svmqp.solvers import driver
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,8 +40,11 @@ def test_repeated_rows(form):
     problem.check(problem.dual().solve())
 
 
+@pytest.mark.parametrize("stored", [True, False])
 @pytest.mark.parametrize("form", FORMS)
-def test_wide_rows(form):
+def test_wide_rows(form, stored, request):
+    if not stored:
+        request.getfixturevalue("nothing_stored")
     problem = example(form, 540, 100)
     problem.check(problem.dual().solve("smo"))
 
@@ -69,3 +74,35 @@ def test_overlap_is_found_among_many_points(solver):
     problem = example(n=1100)
     with pytest.raises(sq.NotSeparableError):
         sq.hard_margin(problem.X, problem.y).solve(solver)
+
+
+def test_a_linear_kernel_with_more_features_than_rows():
+    problem = example(n=540, d=600, kernel=sq.Linear())
+    problem.check(problem.dual().solve("smo"))
+
+
+def proofs(solution):
+    return sum(entry.stage == "certificate" for entry in solution.history)
+
+
+@pytest.mark.parametrize("C", [1, 30, 1000])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_proof_is_enough(seed, C):
+    X, y = make_classification(5000, 12, n_informative=6, random_state=seed)
+    solution = sq.c_svc(X, y, sq.RBF(0.05), C).solve(tol=1e-3)
+    assert solution.kkt.ok and proofs(solution) == 1
+
+
+def test_the_proof_catches_far_points_that_the_search_left_stale(monkeypatch):
+    X, y = make_classification(5000, 12, n_informative=6, random_state=0)
+    dual = sq.c_svc(X, y, sq.RBF(0.05), 10)
+    expected = dual.solve()
+
+    def careless(self, qp, beta, gradient, whole, r, slack):
+        return self.among(qp, beta, gradient, whole, np.flatnonzero(np.abs(r) < 0.02))[2]
+
+    monkeypatch.setattr(driver.Driver, "_finish_nearby", careless)
+    monkeypatch.setattr(driver, "NEARLY", 2.0)
+    solution = dual.solve()
+    assert proofs(solution) > 1
+    close(solution.decision_values, expected.decision_values, 1e-6)

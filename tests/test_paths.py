@@ -2,6 +2,7 @@ import judge
 import numpy as np
 import pytest
 from problems import FORMS, close, clusters, example, fresh
+from sklearn.datasets import make_classification
 
 import svmqp as sq
 
@@ -48,11 +49,24 @@ def test_bad_paths(arguments):
 
 
 @pytest.mark.parametrize("form", ["c_svc", "nu_svc", "epsilon_svr"])
-def test_a_long_path_on_many_points_is_proved_together(form):
+@pytest.mark.parametrize("count", [3, 8])
+def test_a_path_on_many_points_is_proved_together(form, count):
     problem = example(form, 1000).rows(np.arange(1000) % 900)
     name = "nu" if "nu" in problem.parameters else "C"
-    values = np.linspace(0.5, 0.8, 8)
+    values = np.linspace(0.5, 0.8, count)
     for value, solution in zip(values, sq.path(problem.dual(), **{name: values})):
         found = judge.verdict(problem.name, problem.K, problem.y, solution.alpha, **problem.parameters | {name: value})
         assert solution.kkt.ok and found.optimal()
         assert solution.objective == pytest.approx(found.objective, rel=1e-10)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_a_running_gradient_lasts_a_whole_path(tol, monkeypatch):
+    X, y = make_classification(3000, 10, n_informative=5, random_state=0)
+    dual = sq.c_svc(X, y, sq.RBF(0.1), sample_weight=np.arange(3000) % 3)
+    values = np.logspace(-2, 3, 16)
+    expected = dual.with_parameters(C=values[-1]).solve(tol=tol)
+    monkeypatch.setattr(sq.Dual, "solve", None)  # no value may need a second proof
+    path = sq.path(dual, C=values, tol=tol)
+    assert all(each.kkt.ok and each.dual.certify(each.alpha, 1.01 * tol).ok for each in path)
+    assert path[-1].objective == pytest.approx(expected.objective, rel=max(tol / 10, 1e-10))

@@ -53,11 +53,11 @@ class Meter:
     def round(self, progress: Any) -> None:
         """A solver's callback. One solve is measured by the digits of the violation that it has gained."""
         with self._lock:
-            self._worst = max(self._worst, progress.violation)
+            self._worst = max(self._worst, progress.violation if progress.violation < math.inf else 0.0)
             self.bar.set_postfix_str(f"violation {progress.violation:.1e}", refresh=False)
             if self.count > 1:
                 step = float(progress.stage == "certificate" and progress.violation <= self.tol)
-            elif math.inf > self._worst > self.tol:
+            elif math.inf > progress.violation and self._worst > self.tol:
                 done = math.log(self._worst / max(progress.violation, self.tol)) / math.log(self._worst / self.tol)
                 step = max(0.0, done - self.bar.n)
             else:

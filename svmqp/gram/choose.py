@@ -13,7 +13,7 @@ from .lazy import CACHED_WIDTH, LazyGram
 from .remote import RemoteGram, RemoteRows
 from .stored import StoredGram
 
-_FEW = 2000  # points, up to which the Gram matrix of wide ones is stored
+_TINY, _FEW, _MOST = 300, 2000, 7000  # points, up to which a Gram matrix may be stored
 _SMALL_MAP = 100  # features, up to which a polynomial kernel is worth factoring
 _FAR = 10  # standard deviations from the origin, past which a feature is centred
 
@@ -48,11 +48,19 @@ def _represent(kernel: Kernel, X: Matrix, live: np.ndarray | None, centre: bool)
         return DenseGram(kernel, X, live)
     origin = far_origin(X if live is None else X[live]) if centre and kernel.linear_part else None
     count = kernel.feature_count(X.shape[1])
-    if count is not None and (is_linear(kernel) or count <= min(_SMALL_MAP, X.shape[0] // 2)):
-        return FactorGram(kernel, X, origin)
-    gram = LazyGram(kernel, X, origin)
-    stored = gram.n <= _FEW and gram.points.width >= CACHED_WIDTH and kernel.compiled.program is not None
-    return StoredGram(gram) if stored else gram
+    factored = count is not None and (is_linear(kernel) or count <= min(_SMALL_MAP, X.shape[0] // 2))
+    gram = (FactorGram if factored else LazyGram)(kernel, X, origin)
+    return StoredGram(gram) if _worth_storing(gram) else gram
+
+
+def _worth_storing(gram: LazyGram) -> bool:
+    """Whether the points are few, or have so many features that most will be support vectors."""
+    n, points = gram.n, gram.points
+    if gram.source.compiled.program is None:
+        return False
+    if gram.factor is not None:
+        return n <= min(_MOST, 2 * points.width)
+    return n <= _TINY or (points.width >= CACHED_WIDTH and n <= max(_FEW, min(_MOST, 6 * points.d)))
 
 
 def far_origin(X: Matrix) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from ..kernels import Kernel
 from ..kernels.evaluate import Columns, Combinations, gains_from_symmetry, symmetric_product
 from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
-from .cache import RowCache
+from .cache import CACHE_BYTES, RowCache
 
 CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
@@ -38,7 +38,8 @@ class LazyGram(Gram):
         return self.kernel, Points(X)
 
     def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        return Columns(self.source.compiled, self.points, columns).block(self.points, rows, out)
+        room = {"room": CACHE_BYTES} if rows is columns else {}  # symmetry needs the columns in one piece
+        return Columns(self.source.compiled, self.points, columns, **room).block(self.points, rows, out)
 
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return Columns(self.source.compiled, self.points, columns).dot(self.points, coef, rows)

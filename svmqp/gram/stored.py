@@ -15,17 +15,18 @@ Array = np.ndarray
 
 
 class StoredGram(LazyGram):
-    """K for few wide points, computed whole on first use. By symmetry that costs about what the proof alone would."""
+    """K for few points, computed whole on first use. By symmetry that costs about what the proof alone would."""
 
     def __init__(self, lazy: LazyGram) -> None:
         vars(self).update(vars(lazy))
+        self._lazy, self.cost = lazy, Gram.cost
         self._entries: Array | None = None
 
     @property
     def entries(self) -> Array:
         if self._entries is None:
             everything, entries = np.arange(self.n), empty_block(self.n, self.n, np.float64)
-            super().block(everything, everything, entries)
+            self._lazy.block(everything, everything, entries)
             self._entries = entries
         return self._entries
 
@@ -36,6 +37,9 @@ class StoredGram(LazyGram):
         return add_rows(self.entries, self.n, columns, coef)[rows]
 
     values, many_values = Gram.values, Gram.many_values
+
+    def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return self._lazy.magnitude(rows, columns, coef)
 
     def rough(self, rows: Array) -> Gram:
         return Rounded(self) if self.fits_float32 else self

@@ -11,7 +11,7 @@ from ..errors import InputError
 from .base import Kernel, as_kernel
 from .catalog import Precomputed
 from .evaluate import Columns, chunks
-from .points import Points, in_layout, stacked
+from .points import Points, stacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +40,17 @@ class RKHSFunction:
 
     def evaluate(self, X: Matrix) -> np.ndarray:
         """f(x) for rows that are already checked."""
-        columns, coef = self._terms
-        return np.concatenate([columns.dot(part, coef) for part in chunks(X, columns.Z)])
+        if is_linear(self.kernel):
+            return X @ self._direction
+        return np.concatenate([self._columns.dot(part, self.coef) for part in chunks(X, self._columns.Z)])
 
     @cached_property
-    def _terms(self) -> tuple[Columns, np.ndarray]:
-        if is_linear(self.kernel):  # then Σ cᵢ k(x, xᵢ) = k(x, Σ cᵢxᵢ), a single term
-            w = in_layout((self.coef @ self.points)[None], sparse=not isinstance(self.points, np.ndarray))
-            return columns_of(self.kernel, w), np.ones(1)
-        return columns_of(self.kernel, self.points), self.coef
+    def _direction(self) -> np.ndarray:
+        return linear_scale(self.kernel) * (self.coef @ self.points)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return columns_of(self.kernel, self.points)
 
     @property
     def weights(self) -> np.ndarray:
@@ -101,6 +103,11 @@ def columns_of(kernel: Kernel, Z: Matrix) -> Columns:
 def is_linear(kernel: Kernel) -> bool:
     """Whether the kernel's formula is a multiple of x·z."""
     return isinstance(kernel, Precomputed) or (kernel.linear_part is not None and bool(kernel.feature_count(1)))
+
+
+def linear_scale(kernel: Kernel) -> float:
+    """That multiple. A precomputed kernel's model holds unit vectors, which pick the given kernel values."""
+    return 1.0 if isinstance(kernel, Precomputed) else kernel.linear_part or 0.0
 
 
 def as_points(X: Any, kernel: Kernel, d: int, name: str = "X") -> Matrix:

@@ -1,19 +1,18 @@
 """The decision functions of many two-class problems, evaluated together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..checks import Matrix, finite_values
 from ..display import html_table
 from ..kernels import Kernel
 from ..kernels.evaluate import Combinations
-from ..kernels.points import shifted
-from ..kernels.rkhs import as_points, columns_of, is_linear
+from ..kernels.points import in_layout, shifted
+from ..kernels.rkhs import as_points, columns_of, is_linear, linear_scale
 from ..kkt import Certificate
 from ..machine.jit import jit
 from ..model import lazy_on_dask
@@ -59,11 +58,12 @@ class MulticlassModel:
         )
 
     @cached_property
-    def _terms(self) -> Combinations:
-        if is_linear(self.kernel):
-            w = self.w if isinstance(self.w, np.ndarray) else self.w.sorted_indices()
-            return Combinations(columns_of(self.kernel, w), sp.eye_array(len(self.offsets)))
-        return Combinations(columns_of(self.kernel, shifted(self.points, self.origin)), self.coef)
+    def _terms(self) -> Callable[[Matrix], Array]:
+        if not is_linear(self.kernel):
+            return Combinations(columns_of(self.kernel, shifted(self.points, self.origin)), self.coef)
+        w = linear_scale(self.kernel) * self.w.T
+        w = np.ascontiguousarray(in_layout(w, sparse=False)) if w.shape[0] * w.shape[1] <= _HELD_VALUES else w
+        return lambda X: in_layout(X @ w, sparse=False)
 
     def _values(self, X: Any) -> Iterator[Array]:
         X, terms = as_points(X, self.kernel, self.n_features), self._terms

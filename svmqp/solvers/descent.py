@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..gram import Gram
-from ..kkt import MEANINGLESS, Balance, Certificate, balance, certify
+from ..kkt import MEANINGLESS, Certificate, balance, certify
 from ..kkt.certificate import FLOOR
 from .driver import Driver, Inner
 from .feasible import tidy
@@ -56,7 +56,7 @@ def _search(
         driver.sketch(rough, beta, gradient, problem.unfold)
     elif curvature is None or carried:
         driver.add_noise(rough, beta)
-    state = driver.descend(rough, beta, gradient, problem.unfold)
+    state = driver.descend(rough, beta, gradient, problem.unfold, last=not carried)
     error = max(state.violation, 0) + driver.doubt
     unit = qp.unit_at(state.multipliers)
     swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
@@ -76,27 +76,17 @@ def _refine(problem: Presolved, beta: Array, near: Array, rough: Gram, earlier: 
     """
     qp, driver = problem.qp, earlier
     nearby, moved = qp.subset(near), beta
-    gradient = nearby.linear
+    gradient, running = nearby.linear, np.empty(qp.size)
     for gram in rough, rough, qp.gram:
         gradient = gradient + nearby.response(qp.owner, moved)
         if nearby.ridge is not None:
             gradient += nearby.ridge * moved[near]
         before, driver = beta.copy(), Driver(driver.inner, tol, driver.run, driver.objective, driver.selector.size)
-        state = _descend_among(problem, beta, near, gradient, gram, driver)
+        running[near] = gradient
+        state = driver.among(replace(qp, gram=gram), beta, running, problem.unfold, near)[2]
         moved = beta - before
         if state.violation + driver.doubt <= 1.05 * tol * qp.unit_at(state.multipliers) or driver.run.limit_reached:
             return
-
-
-def _descend_among(
-    problem: Presolved, beta: Array, near: Array, gradient: Array, gram: Gram, driver: Driver
-) -> Balance:
-    """Improve β in place in the variables `near`, whose gradient is given."""
-    qp, step = problem.qp, np.zeros(len(near))
-    part = replace(qp.restrict(near, beta, gradient), gram=gram)
-    state = driver.descend(part, step, gradient.copy(), lambda step: problem.unfold(qp.advanced(beta, near, step)))
-    qp.advance(beta, near, step)
-    return state
 
 
 def prove(problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run) -> Certificate:
@@ -119,7 +109,7 @@ def prove(problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run) -
             r = certificate.reduced_gradient[problem.first]
             near = in_play(r, beta, qp.lower, qp.upper, NEAR * certificate.violation * certificate.unit).nonzero()[0]
             if 0 < len(near) < qp.size:
-                _descend_among(problem, beta, near, gradient[near], qp.gram, driver)
+                driver.among(qp, beta, gradient, problem.unfold, near)
                 continue
         driver.descend(qp, beta, gradient, problem.unfold)
 

@@ -26,8 +26,11 @@ LEVEL_GAIN = 0.03  # a level returns when it has cut the violation to this share
 BLOCK_GAIN = 0.1  # and so does a block
 DOUBT = 4  # times the resolution: about how far the true violation may exceed the running one
 LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for that, since a failed proof is dear
+NEARLY = 0.12  # of the unit: the violation from which far variables are left to the proof
+FAR = 0.4  # of the unit: how firmly a bound must hold such a variable
+CHEAP = 600  # variables
 SKETCH = 6  # a sketch keeps one variable in this many
-SKETCH_GAIN = 0.15
+SKETCH_GAIN = 0.1
 SKETCH_MIN = 6000  # variables
 
 
@@ -65,8 +68,13 @@ class Driver:
     def doubt(self) -> float:
         return DOUBT * self.resolution
 
-    def descend(self, qp: QP, beta: Array, gradient: Array, whole: Lift, goal: float = 0) -> Balance:
-        """Improve β and its gradient in place. `whole` turns a β of this problem into one of the caller's."""
+    def descend(
+        self, qp: QP, beta: Array, gradient: Array, whole: Lift, goal: float = 0, last: bool = False
+    ) -> Balance:
+        """Improve β and its gradient in place. `whole` turns a β of this problem into one of the caller's.
+
+        If this is the `last` descent before a proof, the gradient may be left stale far from the margin.
+        """
         recent = np.zeros(0, np.int64)
         while True:
             state = balance(qp, beta, gradient)
@@ -75,18 +83,26 @@ class Driver:
             if state.violation <= target or self.stalled or self.run.limit_reached:
                 return state
             r = qp.reduced(gradient, state.multipliers)
+            if last and state.violation <= NEARLY * unit and qp.size > 2 * self.selector.usual:
+                last = False
+                if (end := self._finish_nearby(qp, beta, gradient, whole, r, FAR * unit)) is not None:
+                    return end
+                continue
             if qp.size > self.selector.size and len(recent):
                 playing = in_play(r, beta, qp.lower, qp.upper, SLACK * state.violation)
                 if np.count_nonzero(playing) < SHRINK * qp.size:
                     moved = self._narrow(qp, beta, gradient, whole, playing, max(goal, LEVEL_GAIN * state.violation))
                     recent = recent if moved else recent[:0]
                     continue
-            self.run.report(self.inner.name, self.objective, state.violation / max(unit, 1e-300), qp.size)
+            shown = state.violation / unit if unit > 0 else np.inf  # early on, ρ may not be positive yet
+            self.run.report(self.inner.name, self.objective, shown, qp.size)
             if self.run.observer is not None:
                 self.run.observer(lambda: whole(beta))
             recent = self.selector.choose(qp, beta, r, state, recent)
             # A part aims below the target, or it would end just short of it again and again.
             tol = target if len(recent) == qp.size else max(target / 3, BLOCK_GAIN * state.violation)
+            if len(recent) == qp.size <= CHEAP and qp.unit.size > 1 and self.inner.native:
+                tol /= 8  # the unit may shrink on the way, and a second round would cost more than these digits
             self._round(qp, beta, gradient, qp.restrict(recent, beta, r[recent]), recent, 0.9 * tol, state.violation)
 
     def sketch(self, qp: QP, beta: Array, gradient: Array, whole: Lift) -> None:
@@ -101,7 +117,28 @@ class Driver:
         self, qp: QP, beta: Array, gradient: Array, whole: Lift, playing: Array, goal: float, sketch: bool = False
     ) -> bool:
         """Descend in the playing variables alone. Returns whether any moved."""
-        chosen, rest = playing.nonzero()[0], (~playing).nonzero()[0]
+        part, step, _ = self.among(qp, beta, gradient, whole, playing.nonzero()[0], goal, sketch)
+        self._catch_up(qp, gradient, ~playing, part, step)
+        return bool(step.any())
+
+    def _finish_nearby(
+        self, qp: QP, beta: Array, gradient: Array, whole: Lift, r: Array, slack: float
+    ) -> Balance | None:
+        """Descend to the end near the margin. If that shifted r there by far less than `slack`, it is the end."""
+        playing = in_play(r, beta, qp.lower, qp.upper, slack)
+        near = playing.nonzero()[0]
+        if not 0 < len(near) < 0.7 * qp.size or qp.gram.diagonal.max() > 2 * qp.gram.diagonal.min():
+            return None  # a point of larger norm may shift much more
+        part, step, state = self.among(qp, beta, gradient, whole, near)
+        if np.abs(part.reduced(gradient[near], state.multipliers) - r[near]).max(initial=0.0) < slack / 2:
+            return state
+        self._catch_up(qp, gradient, ~playing, part, step)
+        return None
+
+    def among(
+        self, qp: QP, beta: Array, gradient: Array, whole: Lift, chosen: Array, goal: float = 0, sketch: bool = False
+    ) -> tuple[QP, Array, Balance]:
+        """Descend in the chosen variables, updating their gradient alone. Returns their problem, step and state."""
         part, step = qp.restrict(chosen, beta, gradient[chosen]), np.zeros(len(chosen))
         part_gradient = part.linear.copy()
 
@@ -110,14 +147,15 @@ class Driver:
 
         if sketch:
             self.sketch(part, step, part_gradient, lift)
-        self.descend(part, step, part_gradient, lift, goal)
-        if not step.any():
-            return False
+        state = self.descend(part, step, part_gradient, lift, goal)
         qp.advance(beta, chosen, step)
         gradient[chosen] = part_gradient
-        if not self.run.limit_reached:
+        return part, step, state
+
+    def _catch_up(self, qp: QP, gradient: Array, resting: Array, part: QP, step: Array) -> None:
+        if step.any() and not self.run.limit_reached:
+            rest = resting.nonzero()[0]
             gradient[rest] += qp.subset(rest).response(part.owner, step)
-        return True
 
     def _round(
         self, qp: QP, beta: Array, gradient: Array, block: QP, chosen: Array, tol: float, violation: float

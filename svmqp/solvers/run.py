@@ -12,7 +12,8 @@ from ..machine.threads import raise_if_abandoned
 
 
 class Progress(NamedTuple):
-    """Where a solve stands. `violation` covers the `active` variables, those not yet set aside.
+    """Where a solve stands. `violation` covers the `active` variables, those not yet set aside. It is
+    infinite while the decision function has no unit, as when a ν-SVC's ρ is not yet positive.
 
     `stage` is what did the work: a backend's name, "smo" or "polish"; or "certificate" for a full check.
     """
