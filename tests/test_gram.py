@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 from dataclasses import replace
@@ -113,7 +114,10 @@ def test_only_a_first_compilation_is_announced(cached, tmp_path, caplog):
     stats = SimpleNamespace(cache_path=str(tmp_path))
     dispatcher = SimpleNamespace(py_func=tiles.sweep.py_func, __name__=tiles.sweep.__name__, stats=stats)
     for _ in range(2):
-        jit._FirstRun().on_start(SimpleNamespace(data={"dispatcher": dispatcher}))
+        listener, happening = jit._FirstRun(), SimpleNamespace(data={"dispatcher": dispatcher})
+        listener.on_start(happening)
+        listener.on_end(happening)
+        assert gc.isenabled()
     assert caplog.text.count("is compiling") == (not cached)
 
 

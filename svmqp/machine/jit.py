@@ -1,5 +1,6 @@
 """The one way that svmqp compiles a function: without the GIL, and cached on disk."""
 
+import gc
 import logging
 from collections.abc import Callable
 from functools import cache
@@ -15,9 +16,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 def jit(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return _once(numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder can be written to, so each process compiles for itself
-        return numba.njit(**_OPTIONS)(function)
+        return _once(numba.njit(**_OPTIONS)(function))
 
 
 def leaf(function: Callable[..., Any], allocates: bool = False, **options: Any) -> Any:
@@ -26,7 +27,14 @@ def leaf(function: Callable[..., Any], allocates: bool = False, **options: Any) 
     Unless it `allocates`, it counts no references: each count is an atomic operation, and in an inner loop
     those cost as much as the arithmetic.
     """
-    return numba.njit(no_cpython_wrapper=True, _nrt=allocates, **_OPTIONS, **options)(function)
+    return _once(numba.njit(no_cpython_wrapper=True, _nrt=allocates, **_OPTIONS, **options)(function))
+
+
+def _once(dispatcher: Any) -> Any:
+    """numba compiles a function anew for each integer literal that a caller passes, which slows the first run."""
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, keywords: template(tuple(map(numba.types.unliteral, kinds)), keywords)
+    return dispatcher
 
 
 @cache
@@ -37,15 +45,26 @@ def _announce(folder: str | None) -> None:
 
 
 class _FirstRun(event.Listener):
-    """Explains the pause of the first run. numba reports compilations, and not loads from its cache."""
+    """Explains the pause of the first run, and shortens it. numba reports compilations, and not loads from its cache.
+
+    They hold numba's lock, and nest. The collector waits for the outermost, or it would rescan everything for seconds.
+    """
+
+    _paused_for: Any = None
 
     def on_start(self, happening: Any) -> None:
         dispatcher = happening.data["dispatcher"]
-        if dispatcher.py_func.__module__ == "svmqp.kernels.tiles" and dispatcher.__name__ == "sweep":
+        module = dispatcher.py_func.__module__ or ""
+        if module == "svmqp.kernels.tiles" and dispatcher.__name__ == "sweep":
             _announce(dispatcher.stats.cache_path)
+        if module.startswith("svmqp.") and gc.isenabled():
+            self._paused_for = dispatcher
+            gc.disable()
 
     def on_end(self, happening: Any) -> None:
-        """Only the start is of interest."""
+        if happening.data["dispatcher"] is self._paused_for:
+            self._paused_for = None
+            gc.enable()
 
 
 event.register("numba:compile", _FirstRun())

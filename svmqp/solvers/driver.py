@@ -35,7 +35,7 @@ SKETCH_MIN = 6000  # variables
 
 
 class Inner(Protocol):
-    """Solves blocks of `size` to `usual` variables, or up to `largest` when the free variables need the room.
+    """Solves blocks of `size` to `usual` variables (more in float32), or up to `largest` to hold the free ones.
 
     A `native` one is svmqp's own: it follows a ray for as long as it may, and is never given up on.
     """
@@ -83,7 +83,7 @@ class Driver:
             if state.violation <= target or self.stalled or self.run.limit_reached:
                 return state
             r = qp.reduced(gradient, state.multipliers)
-            if last and state.violation <= NEARLY * unit and qp.size > 2 * self.selector.usual:
+            if last and state.violation <= NEARLY * unit and qp.size > 3 * self.selector.usual:
                 last = False
                 if (end := self._finish_nearby(qp, beta, gradient, whole, r, FAR * unit)) is not None:
                     return end

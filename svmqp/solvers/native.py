@@ -12,7 +12,7 @@ from .smo import smo
 
 Array = np.ndarray
 
-PATIENCE = 1.5  # SMO gives way when it has cost this many times what Newton steps are expected to
+PATIENCE = 0.5  # SMO gives way when it has cost this share of what Newton steps are expected to
 
 _KEPT_BYTES = 1 << 25
 _scratch = threading.local()  # each thread's block memory, kept because fresh pages cost more than kernel values
@@ -35,7 +35,7 @@ class Smo:
     """SMO, for as long as it has cost less than Newton steps would."""
 
     name = "smo"
-    size, usual, largest, holds_all_free = 192, 1536, 4096, False
+    size, usual, largest, holds_all_free = 192, 1086, 4096, False
     native = True
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
@@ -47,7 +47,7 @@ class Smo:
             lower, upper = np.append(lower, -np.inf), np.append(upper, np.inf)
         memory = vars(_scratch).pop("memory", [])
         H, step = block.padded_hessian(loose, memory), np.zeros(len(lower))
-        seconds_each = 6e-8 + 6e-11 * H.itemsize * n
+        seconds_each = 6e-8 + (4e-11 if H.nbytes <= _KEPT_BYTES else 1e-10) * H.itemsize * n  # in the cache, or not
         last, streak = (step.copy(), gradient.copy()), 0
         spent, budget, done = 0, 4 * n + 100, False
         while not done and budget > 0 and not run.limit_reached:

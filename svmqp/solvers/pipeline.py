@@ -144,7 +144,7 @@ def _solve_with(
         return own or certify(problem.original, problem.unfold(beta), tol), attempt
     if raw is not None and own is not None:
         settled = raw if working_set else settle(qp, raw)
-        start, found = (certify(qp, point, tol) for point in (beta, settled))
+        start, found = certify(qp, beta, tol), own if working_set else certify(qp, settled, tol)
         if found.objective <= start.objective:
             beta = settled
             if min(found.gap, found.violation, own.gap) <= _USABLE:

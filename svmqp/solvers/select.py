@@ -9,13 +9,13 @@ from ..qp import QP
 Array = np.ndarray
 
 KEEP = 0.5  # the most of a block that goes to variables that are still free after the last one
-EFFORT = 2  # inner iterations for each variable, above which free variables are strongly coupled
-SWEEPS = 16  # passes over the free variables that may go by without halving the violation
+EFFORT = 2  # inner iterations for each variable, above which free variables are coupled; above twice that, strongly
+SWEEPS, COUPLED_SWEEPS = 16, 2  # passes over the free variables that may go by without halving the violation
 ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
 OVERHEAD = 1.5e7  # multiplications that take as long as a round's bookkeeping
-NEAR_CACHE = 2800  # variables whose float32 block still lies mostly in the processor's cache
+NEAR_CACHE = 2000  # variables whose float64 block still lies mostly in the processor's cache
 SPARE = 0.5  # of a usual block: a problem that exceeds its block by no more is solved as one
 
 
@@ -28,22 +28,25 @@ class Selector:
         self.stuck = False
         """Whether even the largest useful block has stopped cutting the violation."""
         self._best, self._visits, self._rounds = np.inf, 0, 0
-        self._coupled, self._crowded = False, True
+        self._effort, self._crowded = 0.0, True
 
     def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array) -> Array:
         """The next block: variables that are still free after the `recent` one, and violators."""
         if state.violation < self._best / 2:
             self._best, self._visits = state.violation, 0
-        slow = self._visits > SWEEPS * max(state.free, self.size / 2)
-        if (slow or self._coupled) and self.size < min(ROOM * state.free, self.largest):
+        sweeps = SWEEPS if self._effort <= EFFORT else COUPLED_SWEEPS
+        slow = self._visits > sweeps * max(state.free, self.size / 2) or self._effort > 2 * EFFORT
+        if slow and self.size < min(ROOM * state.free, self.largest):
             self._grown, self._visits, self._best = min(2 * self.size, self.largest), 0, state.violation
         # A block's own entries should cost less than the round's overhead and its update of the gradient.
         affordable = int((OVERHEAD / qp.gram.cost + qp.size * self._moved) ** 0.5) // 64 * 64
-        self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, self.usual))
+        more = 2**0.5 if qp.gram.dtype is np.float32 else 1  # for the same bytes
+        usual = int(more * self.usual)
+        self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, usual))
         self.stuck = self._visits > 4 * SWEEPS * max(state.free, self.size / 2) + 8 * qp.size
         size = min(self.size + state.free, self.largest) if self.holds_all_free else self.size
-        mostly_free = qp.size <= min(2 * state.free, NEAR_CACHE)
-        if qp.size <= self.largest and (mostly_free or qp.size <= size + SPARE * min(size, self.usual)):
+        mostly_free = qp.size <= min(2 * state.free, more * NEAR_CACHE)
+        if qp.size <= self.largest and (mostly_free or qp.size <= size + SPARE * min(size, usual)):
             return np.arange(qp.size)
         self._rounds += 1
         if self.holds_all_free and state.free <= size - 256:
@@ -63,7 +66,7 @@ class Selector:
         jumps = np.count_nonzero(np.abs(step) == block.upper - block.lower)
         self._moved = int(np.count_nonzero(step))
         self._crowded = bool(jumps > CROWDED * self._moved)
-        self._coupled = iterations > EFFORT * self.size
+        self._effort = iterations / self.size
         self._visits += 1 + int(np.count_nonzero((block.lower < 0) & (block.upper > 0)))
 
 

@@ -14,7 +14,7 @@ from .smo import smo
 
 Array = np.ndarray
 
-_BUDGET = 60  # iterations for each variable, past which Newton steps on the usual route are faster
+_BUDGET = 30  # iterations for each variable, past which Newton steps on the usual route are faster
 _TASK = 1500  # variables
 
 
