@@ -5,7 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_svmlight_file, make_classification
+import scipy.sparse as sp
+from sklearn.datasets import load_digits, load_svmlight_file, make_classification
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import scale
 
 
@@ -33,9 +35,20 @@ def rings(rows, seed=0):
     return X, np.linalg.norm(X, axis=1) + 0.04 * random.normal(size=rows) > 1.83
 
 
+def documents(rows, words=60_000, seed=0):
+    """tf-idf of about 150 words a row, drawn by Zipf's law as bent by one of twelve topics."""
+    random = np.random.default_rng(seed)
+    shares = (np.exp(0.9 * random.normal(size=(12, words))) / (np.arange(words) + 8.0) ** 1.05).cumsum(axis=1)
+    topics, lengths = random.integers(12, size=rows), random.lognormal(np.log(120), 0.7, rows).astype(int) + 1
+    drawn = [shares[t].searchsorted(random.random(length) * shares[t, -1]) for t, length in zip(topics, lengths)]
+    places = np.repeat(np.arange(rows), lengths), random.permutation(words)[np.concatenate(drawn)]
+    X = TfidfTransformer().fit_transform(sp.csr_matrix((np.ones(lengths.sum()), places), (rows, words)))
+    return X.sorted_indices(), topics % 3 == 0
+
+
 @lru_cache(maxsize=2)
 def load(name):
-    """X and y. Features and regression targets are standardised, except in a9a, reuters and fashion.
+    """X and y. Features and regression targets are standardised, except in a9a, text and images.
 
     "name:rows" takes the first rows, and "name-halves" splits the target at its median.
     """
@@ -51,6 +64,13 @@ def load(name):
     elif name == "clusters":
         X, y = make_classification(30_000, 32, n_informative=8, n_redundant=16, n_clusters_per_class=4, random_state=0)
         X = scale(X)
+    elif name.startswith("noisy-"):  # 15 features that matter, among this many
+        X, y = make_classification(int(rows), int(name.removeprefix("noisy-")), n_informative=15, random_state=1)
+        X = scale(X)
+    elif name == "documents":
+        X, y = documents(int(rows))
+    elif name == "digits":
+        X, y = load_digits(return_X_y=True)
     elif name == "rings":
         X, y = rings(60_000)
     else:

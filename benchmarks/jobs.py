@@ -53,6 +53,7 @@ GROUPS = {
                 ("casp-halves", 1 / 9, [1, 30]),
                 ("clusters", 1 / 32, [1, 100]),
                 ("rings", 1 / 4, [1, 1000]),
+                ("noisy-64:20000", 1 / 64, [10]),
             ]
             for C in Cs
         ],
@@ -68,7 +69,25 @@ GROUPS = {
         ],
     ),
     "linear": ("Linear kernel", "4×", [svc("magic", C=1, kernel="linear"), svc("a9a", C=1, kernel="linear")]),
-    "text": ("Sparse text", "2×", [svc("reuters", C=10, kernel="linear"), svc("reuters", C=10, gamma=1.0)]),
+    "text": (
+        "Sparse text",
+        "2×",
+        [
+            svc(data, C=10, **kernel)
+            for data in ("reuters", "documents:10000")
+            for kernel in ({"kernel": "linear"}, {"gamma": 1.0})
+        ],
+    ),
+    "wide": (
+        "Wide rows, most of them support vectors",
+        "2×",
+        [
+            svc("noisy-300:8000"),
+            svc("noisy-1000:6000"),
+            svc("noisy-1000:12000"),
+            svc("noisy-3000:3000", kernel="linear"),
+        ],
+    ),
     "forms": (
         "Other formulations",
         "4×",
@@ -110,6 +129,9 @@ GROUPS = {
             svc("fashion-parity:300"),
             svc("fashion:300"),
             svc("letter:500"),
+            svc("digits:500"),
+            Job("magic:100", "NuSVC", {}),
+            Job("magic:300", "OneClassSVM", {"nu": 0.1}),
         ],
     ),
 }

@@ -39,6 +39,9 @@ class Gram(ABC):
     cost = 20.0
     """What an entry of a block costs, in multiplications."""
 
+    recomputes = False
+    """Whether a product computes each of its entries anew."""
+
     is_local = True
     """Whether the points are in this process."""
 

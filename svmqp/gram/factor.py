@@ -14,6 +14,8 @@ from .lazy import LazyGram, without_empty_columns
 class FactorGram(LazyGram):
     """K for a kernel with a short explicit map, G = φ(X). A product goes through w = Gᵀc, in O(n·d)."""
 
+    recomputes = False
+
     def _represent(self, X: Matrix) -> tuple[Kernel, Points]:
         self.factor = without_empty_columns(self.kernel._features(X))
         return Linear(), Points.fastest(self.factor)

@@ -22,6 +22,8 @@ _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 class LazyGram(Gram):
     """K for a kernel that is PSD by construction, in O(n·d) memory plus a bounded cache."""
 
+    recomputes = True
+
     def __init__(self, kernel: Kernel, X: Matrix, origin: np.ndarray | None = None) -> None:
         self.kernel, self.X, self.origin = kernel, X, origin
         self.source, self.points = self._represent(shifted(X, origin))

@@ -17,6 +17,8 @@ Array = np.ndarray
 class StoredGram(LazyGram):
     """K for few points, computed whole on first use. By symmetry that costs about what the proof alone would."""
 
+    recomputes = False
+
     def __init__(self, lazy: LazyGram) -> None:
         vars(self).update(vars(lazy))
         self._lazy, self.cost = lazy, Gram.cost

@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from ..checks import EPS
+from ..gram.rows import add_rows
 from ..kkt import Balance, balance
 from ..qp import QP
 from .run import Run
@@ -29,6 +30,7 @@ LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for th
 NEARLY = 0.12  # of the unit: the violation from which far variables are left to the proof
 FAR = 0.4  # of the unit: how firmly a bound must hold such a variable
 CHEAP = 600  # variables
+REUSE = 1 / 8  # of the variables: a block this large repays reading its own rows
 SKETCH = 6  # a sketch keeps one variable in this many
 SKETCH_GAIN = 0.1
 SKETCH_MIN = 6000  # variables
@@ -46,6 +48,10 @@ class Inner(Protocol):
     largest: int
     holds_all_free: bool
     native: bool
+
+    @property
+    def hessian(self) -> Array | None:
+        """The last block's, if it was kept."""
 
     def step(self, block: QP, tol: float, run: Run) -> Array | None:
         """A feasible step that cuts the block's violation to about tol, or None if it has failed."""
@@ -153,7 +159,7 @@ class Driver:
         return part, step, state
 
     def _catch_up(self, qp: QP, gradient: Array, resting: Array, part: QP, step: Array) -> None:
-        if step.any() and not self.run.limit_reached:
+        if step.any() and resting.any() and not self.run.limit_reached:
             rest = resting.nonzero()[0]
             gradient[rest] += qp.subset(rest).response(part.owner, step)
 
@@ -171,9 +177,7 @@ class Driver:
             self.stalled = True
             return
         qp.advance(beta, chosen, step)
-        change = qp.response(block.owner, step)
-        if block.ridge is not None:
-            change[chosen] += block.ridge * step
+        change = self._change(qp, block, chosen, step)
         gradient += change
         gain = -float((step * (block.linear + change[chosen] / 2)).sum())
         self.objective -= gain
@@ -183,6 +187,19 @@ class Driver:
         self._first_violation = self._first_violation or violation
         drowned = length >= reach or self.resolution > self._first_violation
         self.stalled = drowned or self._idle > 2 or (self.selector.stuck and not self.inner.native)
+
+    def _change(self, qp: QP, block: QP, chosen: Array, step: Array) -> Array:
+        """What a block's step does to the gradient. Among the block's own variables, the entries are often at hand."""
+        H = self.inner.hessian
+        if H is None or not qp.gram.recomputes or block.size < REUSE * qp.size:
+            change = qp.response(block.owner, step)
+            if block.ridge is not None:
+                change[chosen] += block.ridge * step
+            return change
+        moved, change, resting = step.nonzero()[0], np.zeros(qp.size), np.ones(qp.size, bool)
+        change[chosen], resting[chosen] = add_rows(H, block.size, moved, step[moved]), False
+        self._catch_up(qp, change, resting, block, step)
+        return change
 
     def add_noise(self, qp: QP, step: Array) -> None:
         """Count the rounding that a step's product leaves in the gradient."""

@@ -22,7 +22,7 @@ class External:
     """A backend, with its failures turned into a status. `status` is its last claim."""
 
     size, usual, largest, holds_all_free = 200, 200, 800, False
-    native = False
+    native, hessian = False, None
 
     def __init__(self, backend: Backend) -> None:
         if isinstance(backend, type) or not callable(getattr(backend, "solve", None)):

@@ -23,7 +23,7 @@ class Polish:
 
     name = "polish"
     size, usual, largest, holds_all_free = 512, 512, 6000, True
-    native = True
+    native, hessian = True, None
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
         step = np.zeros(block.size)
@@ -37,9 +37,10 @@ class Smo:
     name = "smo"
     size, usual, largest, holds_all_free = 192, 1086, 4096, False
     native = True
+    hessian: Array | None = None
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
-        n, groups = block.size, len(block.totals)
+        n, groups, self.hessian = block.size, len(block.totals), None
         gradient, lower, upper, group = block.linear.copy(), block.lower, block.upper, block.group
         loose = block.coupling is None and bool((group == groups).any())
         if loose:  # an unbounded slack with no cost makes the loose variables one more group
@@ -60,7 +61,7 @@ class Smo:
                 budget = min(
                     spent, int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent
                 )
-        step = step[:n]
+        step, self.hessian = step[:n], H
         if not done or block.coupling is not None:
             exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)
             newton(exact, H if exact is block else exact.padded_hessian(), step, tol, run)
