@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from problems import blobs, close, example, fresh
 
 import svmqp as sq
+from svmqp.gram.cache import RowCache
 from svmqp.kernels import tiles
 from svmqp.machine import jit
 
@@ -98,9 +99,10 @@ def test_a_huge_sparse_matrix_is_never_made_dense():
 
 
 def test_a_row_cache_serves_blocks_of_repeated_rows(nothing_stored):
-    X = np.random.default_rng(0).normal(size=(500, 100))[np.arange(1000) % 500]
+    X = np.random.default_rng(0).normal(size=(500, 200))[np.arange(1000) % 500]
     qp = sq.c_svc(X, np.arange(1000) < 500, sq.RBF(0.01)).formulation.qp
     rough = replace(qp, gram=qp.gram.rough(qp.distinct[0]))
+    assert isinstance(rough.gram, RowCache) and qp.gram.copies is not None
     rough.curvature(np.ones(1000))  # stores the rows
     chosen = np.arange(0, 1000, 7)
     close(rough.subset(chosen).hessian(), sq.RBF(0.01)(X[chosen]), 1e-5)

@@ -45,7 +45,7 @@ def test_repeated_rows(form):
 def test_wide_rows(form, stored, request):
     if not stored:
         request.getfixturevalue("nothing_stored")
-    problem = example(form, 540, 100)
+    problem = example(form, 540, 200)
     problem.check(problem.dual().solve("smo"))
 
 
@@ -106,3 +106,10 @@ def test_the_proof_catches_far_points_that_the_search_left_stale(monkeypatch):
     solution = dual.solve()
     assert proofs(solution) > 1
     close(solution.decision_values, expected.decision_values, 1e-6)
+
+
+def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
+    X, y = make_classification(7000, 30, random_state=0)
+    shared = sq.c_svc(X, y, sq.RBF(0.03), 10).solve(tol=1e-3).alpha
+    monkeypatch.setattr("svmqp.machine.threads._cores", lambda: 1)
+    assert np.array_equal(sq.c_svc(X, y, sq.RBF(0.03), 10).solve(tol=1e-3).alpha, shared)

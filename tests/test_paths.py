@@ -70,3 +70,9 @@ def test_a_running_gradient_lasts_a_whole_path(tol, monkeypatch):
     path = sq.path(dual, C=values, tol=tol)
     assert all(each.kkt.ok and each.dual.certify(each.alpha, 1.01 * tol).ok for each in path)
     assert path[-1].objective == pytest.approx(expected.objective, rel=max(tol / 10, 1e-10))
+
+
+def test_a_shared_proof_still_names_a_nu_that_is_too_small():
+    X, y = make_classification(1200, 4, flip_y=0.5, random_state=0)
+    with pytest.raises(sq.InfeasibleError, match="nu=0.1 is too small"):
+        sq.path(sq.nu_svc(X, y, sq.Linear()), nu=[0.01, 0.1, 0.9])

@@ -9,11 +9,12 @@ from ..kernels.rkhs import is_linear
 from .base import Gram
 from .dense import DenseGram
 from .factor import FactorGram
-from .lazy import CACHED_WIDTH, LazyGram
+from .lazy import LazyGram
 from .remote import RemoteGram, RemoteRows
 from .stored import StoredGram
 
 _TINY, _FEW, _MOST = 300, 2000, 7000  # points, up to which a Gram matrix may be stored
+_WIDE = 96  # multiplications an entry, from which more than a tiny one is
 _SMALL_MAP = 100  # features, up to which a polynomial kernel is worth factoring
 _FAR = 10  # standard deviations from the origin, past which a feature is centred
 
@@ -60,7 +61,7 @@ def _worth_storing(gram: LazyGram) -> bool:
         return False
     if gram.factor is not None:
         return n <= min(_MOST, 2 * points.width)
-    return n <= _TINY or (points.width >= CACHED_WIDTH and n <= max(_FEW, min(_MOST, 6 * points.d)))
+    return n <= _TINY or (points.width >= _WIDE and n <= max(_FEW, min(_MOST, 6 * points.d)))
 
 
 def far_origin(X: Matrix) -> np.ndarray | None:

@@ -15,7 +15,7 @@ from ..kernels.points import Points, shifted
 from .base import Gram, require_representable
 from .cache import CACHE_BYTES, RowCache
 
-CACHED_WIDTH = 96  # multiplications an entry, above which storing it beats computing it again
+_CACHED_WIDTH = 200  # multiplications an entry, above which a stored row repays its memory
 _MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
 
 
@@ -69,14 +69,14 @@ class LazyGram(Gram):
 
     @cached_property
     def copies(self) -> np.ndarray | None:  # type: ignore[override]
-        if self.n < 1000 or self.points.width > 2 * CACHED_WIDTH:  # few rows, or too wide to repeat
+        if self.n < 1000 or self.points.width > _CACHED_WIDTH:  # few rows, or too wide to repeat
             return None
         first = self.points.first_copies()
         return first if np.count_nonzero(first != np.arange(self.n)) > _MERGED_SHARE * self.n else None
 
     def rough(self, rows: np.ndarray) -> Gram:
         single = self.single
-        if single is self or self.points.width < CACHED_WIDTH:
+        if single is self or self.points.width * (1 + self.points.sparse) < _CACHED_WIDTH:  # sparse ones pack slowly
             return single
         if self._shared is None or 2 * len(rows) < self.n:
             return RowCache(single, rows)

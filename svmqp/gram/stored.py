@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,9 @@ class StoredGram(LazyGram):
         _ = self.entries  # on all threads now, rather than by each of them later
         yield
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_entries": None}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels as the lazy Gram: a worker that gets one pair of classes needs few of the entries."""
+        return copy, (self._lazy,)
 
 
 class Rounded(Gram):
