@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import svmqp as sq
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
+from svmqp.saving.parts import read_matrix
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "version-1.json").read_text(encoding="utf-8"))
@@ -213,3 +214,9 @@ def test_inconsistent_and_newer_files(name, change, message):
     np.savez("m.npz", header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
     with pytest.raises(sq.InputError, match=message):
         sq.load("m.npz")
+
+
+def test_repeated_columns_in_a_stored_row_are_summed():
+    parts = {"data": [1.0, 2.0, 4.0], "indices": [1, 0, 1], "indptr": [0, 3], "shape": [1, 2]}
+    matrix = read_matrix("points", {f"points_{name}": np.array(values) for name, values in parts.items()})
+    assert matrix.indices.tolist() == [0, 1] and matrix.data.tolist() == [2, 5]

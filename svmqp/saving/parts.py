@@ -95,7 +95,9 @@ def read_matrix(name: str, arrays: Arrays) -> Matrix:
     require(len(indptr) == height + 1 > 0 and 0 <= width < 2**31, f"{name} does not have its stated shape")
     rising = indptr[0] == 0 and (indptr[:-1] <= indptr[1:]).all() and indptr[-1] == len(indices) == len(data)
     require(rising and ((indices >= 0) & (indices < width)).all(), f"{name} has indices out of range")
-    return sp.csr_array((data, indices, indptr), (height, width))
+    matrix = sp.csr_array((data, indices, indptr), (height, width))
+    matrix.sum_duplicates()  # the compiled code takes each column to appear once in a row
+    return matrix
 
 
 def read_floats(name: str, arrays: Arrays, shape: tuple[int | None, ...]) -> Array:
