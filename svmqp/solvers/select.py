@@ -45,7 +45,8 @@ class Selector:
         self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, usual))
         self.stuck = self._visits > 4 * SWEEPS * max(state.free, self.size / 2) + 8 * qp.size
         size = min(self.size + state.free, self.largest) if self.holds_all_free else self.size
-        mostly_free = qp.size <= min(2 * state.free, more * NEAR_CACHE)
+        gentle = self.largest > NEAR_CACHE and not self.holds_all_free  # SMO's cost grows slowly with the block
+        mostly_free = gentle and qp.size <= min(2 * state.free, more * NEAR_CACHE)
         if qp.size <= self.largest and (mostly_free or qp.size <= size + SPARE * min(size, usual)):
             return np.arange(qp.size)
         self._rounds += 1
