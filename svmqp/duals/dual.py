@@ -30,10 +30,10 @@ EXACT = 1e-11
 
 def unhindered_aim(tol: float, options: dict[str, Any]) -> float | None:
     """The violation to search for, if these keywords of `solve` ask for no more than that and a callback."""
-    given = {
-        name for name, value in options.items() if value is not None and not (isinstance(value, dict) and not value)
-    }
-    return None if given - {"exact", "callback"} else min(tol, EXACT) if options.get("exact") else tol
+    unset = {name for name, value in options.items() if value is None or (isinstance(value, dict) and not value)}
+    if options.keys() - unset - {"exact", "callback"}:
+        return None
+    return min(tol, EXACT) if options.get("exact") else tol
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -223,11 +223,11 @@ class Combinations:
     def at(self, X: Points, rows: np.ndarray) -> np.ndarray:
         """The sums for the given rows of X, a row for each."""
         columns, count = self.columns, self.coef.shape[0]
-        Z, program, sums = columns.Z, columns.formula.program, np.empty((len(rows), count))
+        Z, program, sums = columns.Z, columns.formula.program, np.zeros((len(rows), count))
         if program is None:
             for part, block in columns._numpy_blocks(X, rows):
                 sums[part] = (self.coef @ block.T).T
-            return sums if len(columns.chosen) else np.zeros_like(sums)
+            return sums
         if len(rows) < 24:  # too few to fill a panel
             return (self.coef @ columns.block(X, rows).T).T
         most = _SPARSE_STRIP if X.sparse else max(1, min(256, tiles.PANEL_BYTES // (8 * (count + X.d))))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -37,8 +36,8 @@ class Problems:
     @cached_property
     def keys(self) -> list[Any]:
         """Each problem's pair of labels, or its one label."""
-        names = self.classes.tolist()
-        return list(combinations(names, 2)) if self.strategy == "ovo" else names
+        negative, positive = (self.classes[side].tolist() for side in self.sides)
+        return list(zip(negative, positive)) if self.strategy == "ovo" else positive
 
     @cached_property
     def places(self) -> dict[Any, int]:

@@ -33,19 +33,15 @@ def search(
         run.report(inner.name, 0.0, balance(qp, beta, qp.linear).violation / qp.unit[0, 0], qp.size)
         step = inner.step(qp, 0.9 * tol * qp.unit[0, 0], run)  # one block: no gradient to keep, so no driver
         return beta.copy() if step is None else step
-    return _search(problem, beta, inner, tol, run, curvature, carried=False)[0]
+    return search_on(problem, beta, inner, tol, run, curvature, carried=False)[0]
 
 
 def search_on(
-    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None
-) -> tuple[Array, Array]:
-    """`search` as one of a chain, which takes and returns a curvature that is only as good as float32."""
-    return _search(problem, beta, inner, tol, run, curvature, carried=True)
-
-
-def _search(
     problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None, carried: bool
 ) -> tuple[Array, Array]:
+    """`search` by the driver. If the curvature is `carried` along a chain of searches, it is only as good as float32,
+    and the one returned with β is kept up to date for the next; otherwise that one may be stale.
+    """
     qp, beta, cold = problem.qp, beta.copy(), not beta.any()
     rough = qp if qp.size <= _SMALL or inner.holds_all_free else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
     single = rough.gram is not qp.gram

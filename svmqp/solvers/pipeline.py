@@ -98,7 +98,7 @@ def draft(qp: QP, aim: float, run: Run, start: Array | None, curvature: Array | 
     """The native solver's β, unproved. The figures rest on its running gradient, and serve only to start another."""
     problem = presolve(qp)
     known = None if curvature is None else curvature[problem.first]
-    beta, found = search_on(problem, _start(problem, start), Smo(), aim, run, known)
+    beta, found = search_on(problem, _start(problem, start), Smo(), aim, run, known, carried=True)
     return certify(qp, problem.unfold(tidy(problem.qp, beta, aim)), np.inf, curvature=problem.repeated(found))
 
 
