@@ -106,6 +106,8 @@ def test_stacked_problems_match_those_solved_one_by_one(strategy, kernel, parame
         for name in "violation", "unit", "multipliers", "intervals", "objective", "gap":
             close(getattr(own, name), getattr(fresh, name), 1e-7)
         close(together.coef.toarray()[row, part.formulation.training.rows], part.coef, 1e-14)
+        if row not in together.outcomes.apart:
+            assert part.history[0][2:5] == pytest.approx(apart[key].history[0][2:5], rel=1e-9)
         close(together.model.offsets[row], part.offset, 1e-14)
 
 

@@ -26,13 +26,15 @@ class Solved(NamedTuple):
     kkt: StackCertificate
     iterations: Array
     done: Array
+    began: Array
     seconds: float
 
     def outcome(self, p: int) -> Outcome:
         """Its problem p, which is charged an equal share of the time."""
         kkt, iterations, seconds = self.kkt[p], int(self.iterations[p]), self.seconds / len(self.problems)
-        history = [Progress("certificate", seconds, iterations, kkt.objective, kkt.violation, kkt.qp.size)]
-        return Outcome.native(kkt, history)
+        (objective, violation), size = self.began[p].tolist(), kkt.qp.size
+        end = Progress("certificate", seconds, iterations, kkt.objective, kkt.violation, size)
+        return Outcome.native(kkt, [Progress("smo", 0.0, 0, objective, violation, size), end])
 
     def unfinished(self) -> Iterator[tuple[int, Array]]:
         """The number of each problem that is not done, and the α that it got to."""
@@ -104,7 +106,7 @@ class MulticlassSolution:
     def _stacked(self) -> tuple[list[tuple[Array, Array, Array]], Array]:
         """The problem, row and value of each coefficient that the stacks found, and their problems' offsets."""
         form, terms, offsets = self.dual.problems.typical, [], np.zeros(self.outcomes.count)
-        for problems, kkt, _, done, _ in self.outcomes.stacks:
+        for problems, kkt, _, done, *_ in self.outcomes.stacks:
             scale = np.where(done & form.normalised, kkt.unit, 1.0)
             part = np.repeat(np.arange(len(problems)), np.diff(kkt.stack.starts))
             support = np.flatnonzero((kkt.beta != 0) & done[part])

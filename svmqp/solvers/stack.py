@@ -8,7 +8,7 @@ from ..kernels.evaluate import empty_block, padded
 from ..kkt.balance import scan
 from ..kkt.stack import Stack, StackCertificate, certify_stack
 from ..machine.jit import jit
-from ..machine.simd import add_scaled, aligned, lanes
+from ..machine.simd import add_scaled, aligned, dot, lanes
 from ..machine.threads import share
 from .smo import smo
 
@@ -18,21 +18,26 @@ _BUDGET = 30  # iterations for each variable, past which Newton steps on the usu
 _TASK = 1500  # variables
 
 
-def solve_stack(stack: Stack, tol: float, aim: float) -> tuple[StackCertificate, Array, Array]:
-    """The certificates, each problem's iterations, and whether it is done: plainly proved, and searched to `aim`."""
+def solve_stack(stack: Stack, tol: float, aim: float) -> tuple[StackCertificate, Array, Array, Array]:
+    """The certificates, and each problem's iterations, whether it is done, and its first objective and violation.
+
+    A problem is done if it is plainly proved, and searched to `aim`.
+    """
     qp, starts, count = stack.qp, stack.starts, len(stack.totals)
     K = empty_block(len(stack.points), len(stack.points), np.float64)
     qp.gram.block(stack.points, stack.points, K)
     beta, iterations, reached = np.zeros(qp.size), np.zeros(count, np.int64), np.zeros(count, bool)
     problem, width = (qp.linear, qp.lower, qp.upper, qp.group), padded(int(np.diff(starts).max()), np.float64)
+    began = np.empty((count, 2))
+    record = iterations, reached, began
 
     def task(ends: Sequence[int]) -> None:
-        _solve(K, stack.place, starts, problem, stack.totals, qp.unit[0], aim, *ends, width, beta, iterations, reached)
+        _solve(K, stack.place, starts, problem, stack.totals, qp.unit[0], aim, *ends, width, beta, record)
 
     cuts = np.unique(starts.searchsorted([*range(0, qp.size, _TASK), qp.size])).tolist()
     share(task, list(zip(cuts, cuts[1:])))
     kkt = certify_stack(stack, K, beta, tol)
-    return kkt, iterations, reached & kkt.plain
+    return kkt, iterations, reached & kkt.plain, began
 
 
 @jit
@@ -48,9 +53,9 @@ def _solve(
     stop: int,
     most: int,
     betas: Array,
-    iterations: Array,
-    reached: Array,
+    record: tuple,
 ) -> None:
+    iterations, reached, began = record
     groups, memory = totals.shape[1], aligned(most * most, betas)
     multipliers, intervals = np.empty(groups), np.empty((groups, 2))
     for p in range(first, stop):
@@ -67,10 +72,13 @@ def _solve(
                 short[group[i]] -= beta[i]
                 add_scaled(gradient, 0, beta[i], memory, i * width, n)
         last, streak, budget = (beta.copy(), gradient.copy()), 0, _BUDGET * n
-        for _ in range(20):  # where the unit depends on the multipliers, it is known only as they settle
+        for stage in range(20):  # where the unit depends on the multipliers, it is known only as they settle
             violation, target = scan(gradient, beta, lower, upper, group, multipliers, intervals)[0], aim * unit[0]
             for h in range(1, len(unit)):
                 target += aim * unit[h] * multipliers[h - 1]
+            if not stage:
+                began[p, 0] = (dot(beta, 0, gradient, 0, n) + dot(beta, 0, problem[0], a, n)) / 2
+                began[p, 1] = aim * violation / target if target > 0 else np.inf
             reached[p] = violation <= target
             if reached[p] or iterations[p] == budget:
                 break
