@@ -9,19 +9,20 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "errors": "SvmqpError InputError InfeasibleError NotSeparableError PrecisionError NotCertifiedWarning",
+    "support.errors": "SvmqpError InputError InfeasibleError NotSeparableError PrecisionError NotCertifiedWarning",
     "kernels": "Kernel Linear Polynomial RBF Laplacian Sigmoid Precomputed Custom RKHSFunction check_kernel",
     "gram": "project_psd",
-    "qp": "QP",
+    "problem.qp": "QP",
     "kkt": "Certificate",
-    "solvers": "Backend Proposal Progress",
-    "model": "Model",
-    "solution": "Solution",
+    "solve": "Backend Proposal Progress",
+    "models.model": "Model",
+    "models.multiclass": "MulticlassModel",
+    "models.solution": "Solution",
     "duals": "Dual c_svc hard_margin nu_svc epsilon_svr nu_svr quantile_svr one_class svdd",
-    "multiclass": "one_vs_one one_vs_rest MulticlassModel",
-    "paths": "path",
-    "comparison": "compare",
-    "saving": "save load",
+    "duals.multiclass": "one_vs_one one_vs_rest",
+    "studies.paths": "path",
+    "studies.comparison": "compare",
+    "models.saving": "save load",
     "estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD SVCCV audit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -131,7 +131,7 @@ def test_progress_shows_on_a_terminal_only(capsys, monkeypatch, line):
 
 
 def test_ctrl_c_leaves_no_file_and_no_traceback(capsys, monkeypatch):
-    monkeypatch.setattr("svmqp.solvers.run.Run.report", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr("svmqp.solve.run.Run.report", lambda *_: signal.raise_signal(signal.SIGINT))
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     try:
         assert main(["solve", "moons", "--save", "m.npz"]) == 130

@@ -5,7 +5,7 @@ from problems import FORMS, SOLVERS, close, example, fresh
 
 import svmqp as sq
 
-pytestmark = pytest.mark.filterwarnings("error::svmqp.errors.NotCertifiedWarning")
+pytestmark = pytest.mark.filterwarnings("error::svmqp.support.errors.NotCertifiedWarning")
 PROBLEM = example(n=40)
 EDITS = {
     "budget": lambda a: ([cp.sum(a[:20]) <= 3], 0),

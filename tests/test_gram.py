@@ -11,9 +11,8 @@ import scipy.sparse as sp
 from problems import blobs, close, example, fresh
 
 import svmqp as sq
+from svmqp.compute import jit, tiles
 from svmqp.gram.cache import RowCache
-from svmqp.kernels import tiles
-from svmqp.machine import jit
 
 X, Y = blobs(70)
 GRAMS = {

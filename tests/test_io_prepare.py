@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
-from svmqp.errors import InputError
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
 from svmqp.io.recipe import Recipe
 from svmqp.io.scaling import Scaling
+from svmqp.support.errors import InputError
 
 PETS = "kind,size,colour\ncat,1,red\ndog,NA,blue\n,9,red\ndog,5,\n"
 

@@ -6,11 +6,11 @@ import openpyxl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from svmqp.errors import InputError
 from svmqp.io import builtin, delimited
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
 from svmqp.io.table import ReadOptions
+from svmqp.support.errors import InputError
 
 HEADER = "size,weight,label\n"
 BODY = "1.5,-20,+1\n0.25,1300,-1\n3.5,40,+1\n4.75,7,-1\n"

@@ -7,7 +7,7 @@ from problems import FORMS, SOLVERS, close, example
 from sklearn.datasets import make_classification
 
 import svmqp as sq
-from svmqp.solvers import driver
+from svmqp.solve import driver
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -111,5 +111,5 @@ def test_the_proof_catches_far_points_that_the_search_left_stale(monkeypatch):
 def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
     X, y = make_classification(7000, 30, random_state=0)
     shared = sq.c_svc(X, y, sq.RBF(0.03), 10).solve(tol=1e-3).alpha
-    monkeypatch.setattr("svmqp.machine.threads._cores", lambda: 1)
+    monkeypatch.setattr("svmqp.compute.threads._cores", lambda: 1)
     assert np.array_equal(sq.c_svc(X, y, sq.RBF(0.03), 10).solve(tol=1e-3).alpha, shared)

@@ -8,8 +8,8 @@ from sklearn import svm
 from sklearn.datasets import make_classification
 
 import svmqp as sq
-from svmqp.solvers import momentum
-from svmqp.solvers.smo import smo
+from svmqp.solve.inner import momentum
+from svmqp.solve.inner.smo import smo
 
 
 @njit

@@ -9,7 +9,7 @@ from sklearn import svm
 import svmqp as sq
 from svmqp.kkt import certify
 from svmqp.kkt.stack import certify_stack
-from svmqp.solvers.stack import solve_stack
+from svmqp.solve.stack import solve_stack
 
 X, Y = clusters(100, 4)
 Z = 2 * fresh(2, 300)

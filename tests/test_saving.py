@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import svmqp as sq
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
-from svmqp.saving.parts import read_matrix
+from svmqp.models.saving.parts import read_matrix
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "version-1.json").read_text(encoding="utf-8"))

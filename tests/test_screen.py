@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import svmqp as sq
-from svmqp.screen import screened
+from svmqp.models.screen import screened
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])

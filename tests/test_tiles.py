@@ -9,9 +9,9 @@ from problems import close
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import svmqp as sq
-from svmqp.kernels.evaluate import Columns, Combinations, symmetric_product
-from svmqp.kernels.points import Points
-from svmqp.kernels.sparse import CHUNK
+from svmqp.compute.evaluate import Columns, Combinations, symmetric_product
+from svmqp.compute.points import Points
+from svmqp.compute.sparse import CHUNK
 
 KERNEL = (sq.RBF(0.7) + sq.Polynomial(2, 0.5, 1)).compiled
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from ..errors import NotCertifiedWarning, SvmqpError
+from ..support.errors import NotCertifiedWarning, SvmqpError
 from .codes import Exit
 from .guard import check_outputs
 from .options import parser

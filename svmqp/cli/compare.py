@@ -4,9 +4,9 @@ from argparse import Namespace
 from itertools import chain
 from typing import Any
 
-from ..comparison import Comparison, compare
-from ..errors import InputError
-from ..solvers.cvxpy_backend import CvxpyBackend, installed
+from ..solve.inner.cvxpy_backend import CvxpyBackend, installed
+from ..studies.comparison import Comparison, compare
+from ..support.errors import InputError
 from . import summary
 from .codes import Exit
 from .output import print_json

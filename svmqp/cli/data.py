@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..io.prepare import prepare
 from ..io.read import read
 from ..io.recipe import Dataset, Recipe
 from ..io.table import ReadOptions, Table
+from ..support.errors import InputError
 from .options import FORMULATIONS
 
 PREPROCESSING = ("target", "scale", "missing", "ignore", "keep", "categorical")

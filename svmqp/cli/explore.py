@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .. import teach
-from ..errors import InputError
 from ..io.table import ReadOptions
+from ..support.errors import InputError
 from .codes import Exit
 from .data import PREPROCESSING, read_table, training_data
 from .output import bullets

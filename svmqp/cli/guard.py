@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 _INPUTS = ("model", "data", "test")
 _OUTPUTS = ("save", "residuals", "report", "checkpoint", "output")

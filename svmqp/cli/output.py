@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..files import replacing
+from ..support.files import replacing
 
 _FORMULA = re.compile(r"(?![-+][\d.,]+(?:[eE][-+]?\d+)?\Z)[-+=@\t\r].", re.DOTALL)
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
 from ..io import cells
 from ..io.prepare import find_column
 from ..io.recipe import Encoding, Recipe, Target
 from ..io.scaling import Scaling
 from ..io.table import Table, counted
 from ..kernels import Precomputed
-from ..saving import SavedModel, load
-from ..saving.saved import widened
+from ..models.saving import SavedModel, load
+from ..models.saving.saved import widened
+from ..support.errors import InputError
 from . import scores
 from .codes import Exit
 from .data import new_rows, read_table

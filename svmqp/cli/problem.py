@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .. import duals
-from ..checks import as_matrix
-from ..errors import InputError
+from ..duals.multiclass import one_vs_one, one_vs_rest
 from ..io import cells
 from ..io.recipe import Dataset
 from ..io.table import Table, listing
 from ..kernels import RBF, Kernel, Laplacian
 from ..kernels.named import named_kernel
-from ..multiclass import one_vs_one, one_vs_rest
+from ..support.checks import as_matrix
+from ..support.errors import InputError
 from .data import read_table, training_data
 from .options import FORMULATIONS, KERNELS
 

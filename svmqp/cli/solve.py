@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import teach
-from ..errors import InputError, NotSeparableError
 from ..io.recipe import Dataset
 from ..io.table import counted
-from ..saving import SavedModel, save
-from ..saving.saved import widened
+from ..models.saving import SavedModel, save
+from ..models.saving.saved import widened
+from ..support.errors import InputError, NotSeparableError
 from . import scores, summary
 from .codes import Exit
 from .data import new_rows, read_table

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..duals.multiclass import MulticlassSolution
 from ..io.table import counted
 from ..kernels import Linear
-from ..multiclass import MulticlassSolution
-from ..solution import Solution
+from ..models.solution import Solution
 from .output import aligned, bullets, listed
 from .problem import Problem
 

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from ..duals.training import is_cheap
-from ..errors import InputError, NotSeparableError
-from ..paths import cross_validate
+from ..studies.paths import cross_validate
+from ..support.errors import InputError, NotSeparableError
 from . import scores
 from .codes import Exit
 from .options import GRIDS

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import EPS, Matrix, as_array, as_column, as_labels, as_matrix, as_number, as_rows, as_vector
-from ..errors import InfeasibleError, InputError
-from ..formulation import Formulation, Training
+from ..compute.points import Points, in_layout, shifted, stacked
 from ..gram import Gram
 from ..gram.extended import ExtendedGram
 from ..kernels import Precomputed
-from ..kernels.points import Points, in_layout, shifted, stacked
 from ..kernels.rkhs import as_points
-from ..solvers import Run, solve_qp
+from ..problem.formulation import Formulation, Training
+from ..solve import Run, solve_qp
+from ..support.checks import EPS, Matrix, as_array, as_column, as_labels, as_matrix, as_number, as_rows, as_vector
+from ..support.errors import InfeasibleError, InputError
 from .forms import FORMS, steady_unit
 
 Array = np.ndarray

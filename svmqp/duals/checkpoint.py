@@ -9,9 +9,9 @@ from time import monotonic
 
 import numpy as np
 
-from ..errors import InputError
-from ..files import replacing
-from ..formulation import Formulation
+from ..problem.formulation import Formulation
+from ..support.errors import InputError
+from ..support.files import replacing
 
 SHORTEST_INTERVAL = 1.0
 """Seconds between two writes, at least. They also never take more than a fiftieth of the time."""

@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 Array = np.ndarray
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_array, as_number, as_vector
-from ..errors import InputError
-from ..formulation import Formulation
 from ..gram import Gram
 from ..kernels import Kernel
 from ..kkt import Certificate, certify
-from ..solution import Solution
-from ..solvers import Choice, Progress, Run, choose, solve_qp
+from ..models.solution import Solution
+from ..problem.formulation import Formulation
+from ..solve import Choice, Progress, Run, choose, solve_qp
+from ..support.checks import as_array, as_number, as_vector
+from ..support.errors import InputError
 from . import bounds
 from .checkpoint import Checkpoint
 from .forms import FORMS
@@ -81,7 +81,7 @@ class Dual:
 
     @cached_property
     def _declaration(self) -> Any:
-        from ..declare import declare
+        from ..problem.declare import declare
 
         form = self.formulation
         return declare(form.qp, form.signs, self.alpha, form.equalities).edited(self.added, self.penalties)
@@ -89,7 +89,7 @@ class Dual:
     @cached_property
     def primal(self) -> Any:
         """The matching primal as a `cvxpy.Problem`. Its optimum is minus that of `problem`."""
-        from ..declare import declare_primal
+        from ..problem.declare import declare_primal
 
         if self.is_edited:
             raise InputError("An edited dual has no declared primal; the certificate gives its value and the gap.")

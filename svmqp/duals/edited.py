@@ -12,14 +12,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..declare import declare
-from ..errors import InfeasibleError, InputError, NotCertifiedWarning
-from ..formulation import Formulation
 from ..kkt import Certificate, certify
-from ..solvers import Attempt, Choice, Outcome, Run, solve_qp
-from ..solvers.backend import scaled
-from ..solvers.cvxpy_backend import CvxpyBackend
-from ..solvers.feasible import feasible
+from ..problem.declare import declare
+from ..problem.formulation import Formulation
+from ..solve import Attempt, Choice, Outcome, Run, solve_qp
+from ..solve.backend import scaled
+from ..solve.feasible import feasible
+from ..solve.inner.cvxpy_backend import CvxpyBackend
+from ..support.errors import InfeasibleError, InputError, NotCertifiedWarning
 from .cones import ConicForm
 from .forms import steady_unit
 from .refine import Conditions, Point, refine

@@ -4,7 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 
 def with_constraints(

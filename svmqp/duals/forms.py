@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from ..checks import as_flag, as_number
-from ..errors import InfeasibleError, InputError
-from ..formulation import Formulation, Training
-from ..qp import QP
+from ..problem.formulation import Formulation, Training
+from ..problem.qp import QP
+from ..support.checks import as_flag, as_number
+from ..support.errors import InfeasibleError, InputError
 
 Array = np.ndarray
 

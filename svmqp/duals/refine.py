@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from ..qp import QP
+from ..problem.qp import QP
 from .cones import ConicForm
 
 Array = np.ndarray

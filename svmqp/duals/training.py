@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_labels, as_matrix, as_number, as_vector, as_weights, is_dask
-from ..errors import InputError
-from ..formulation import Training
 from ..gram import Gram, make_gram
 from ..gram.remote import RemoteRows
 from ..kernels import Linear, as_kernel
+from ..problem.formulation import Training
+from ..support.checks import Matrix, as_labels, as_matrix, as_number, as_vector, as_weights, is_dask
+from ..support.errors import InputError
 
 Array = np.ndarray
 

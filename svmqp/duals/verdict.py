@@ -5,10 +5,10 @@ import warnings
 
 import numpy as np
 
-from ..errors import InfeasibleError, NotCertifiedWarning, NotSeparableError, PrecisionError, SvmqpError
-from ..formulation import Formulation
 from ..kkt import MEANINGLESS, Certificate
-from ..solvers import Run, solve_qp
+from ..problem.formulation import Formulation
+from ..solve import Run, solve_qp
+from ..support.errors import InfeasibleError, NotCertifiedWarning, NotSeparableError, PrecisionError, SvmqpError
 from . import forms
 
 

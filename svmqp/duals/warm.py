@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..checks import EPS
 from ..kkt import Certificate
-from ..qp import QP
-from ..solvers.feasible import feasible
+from ..problem.qp import QP
+from ..solve.feasible import feasible
+from ..support.checks import EPS
 
 Array = np.ndarray
 

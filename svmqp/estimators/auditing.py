@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_labels, as_vector, as_weights
 from ..duals import Dual, forms
+from ..duals.multiclass import classifier
 from ..duals.training import as_data, weighted, weighted_labels
-from ..errors import InputError
 from ..kernels import Precomputed
 from ..kernels.named import named_kernel
 from ..kkt import Certificate
-from ..multiclass import Certificates, classifier
-from ..solution import Solution
-from ..solvers import Attempt, Outcome
+from ..models.multiclass import Certificates
+from ..models.solution import Solution
+from ..solve import Attempt, Outcome
+from ..support.checks import Matrix, as_labels, as_vector, as_weights
+from ..support.errors import InputError
 from .base import KernelMachine
 
 Array = np.ndarray

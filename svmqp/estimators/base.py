@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from ..checks import Matrix, is_dask
 from ..duals.training import as_data, is_cheap
-from ..errors import InputError
 from ..kernels import Kernel, Precomputed
 from ..kernels.named import named_kernel
 from ..kernels.rkhs import is_linear
-from ..solvers import Progress
+from ..solve import Progress
+from ..support.checks import Matrix, is_dask
+from ..support.errors import InputError
 
 Array = np.ndarray
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from ..checks import Matrix, as_labels, as_number, as_weights
 from ..duals import forms
+from ..duals.multiclass import MulticlassSolution, classifier
+from ..duals.multiclass.problems import Form
 from ..duals.training import class_factors, weigh_classes
-from ..errors import InputError
-from ..formulation import Formulation, Training
-from ..multiclass import MulticlassModel, MulticlassSolution, classifier
-from ..multiclass.problems import Form
+from ..models.multiclass import MulticlassModel
+from ..problem.formulation import Formulation, Training
+from ..support.checks import Matrix, as_labels, as_number, as_weights
+from ..support.errors import InputError
 from .base import KernelMachine
 
 Array = np.ndarray

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from ..checks import Matrix, as_number, as_weights
 from ..duals import Dual, forms
 from ..duals.training import weighted
+from ..support.checks import Matrix, as_number, as_weights
 from .base import KernelMachine
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from ..checks import Matrix, as_vector, as_weights
 from ..duals import Dual, forms
 from ..duals.training import weighted
-from ..formulation import Training
+from ..problem.formulation import Training
+from ..support.checks import Matrix, as_vector, as_weights
 from .base import KernelMachine
 
 

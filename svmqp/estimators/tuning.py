@@ -14,11 +14,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..checks import as_weights
 from ..duals.training import as_data, is_cheap
-from ..errors import InputError
 from ..kernels import Kernel
-from ..paths import cross_validate
+from ..studies.paths import cross_validate
+from ..support.checks import as_weights
+from ..support.errors import InputError
 from .classifiers import SVC
 
 Array = np.ndarray

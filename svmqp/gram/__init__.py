@@ -5,5 +5,6 @@ from .choose import make_gram
 from .dense import DenseGram, Projection, project_psd
 from .factor import FactorGram
 from .lazy import LazyGram
+from .operator import Operator
 
-__all__ = ["DenseGram", "FactorGram", "Gram", "LazyGram", "Projection", "make_gram", "project_psd"]
+__all__ = ["DenseGram", "FactorGram", "Gram", "LazyGram", "Operator", "Projection", "make_gram", "project_psd"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.evaluate import Columns, empty_block
+from ..compute.evaluate import Columns, empty_block
 from .base import Gram
 from .rows import add_rows, read_block
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..checks import Matrix
-from ..errors import InputError
 from ..kernels import Kernel, Precomputed
 from ..kernels.rkhs import is_linear
+from ..support.checks import Matrix
+from ..support.errors import InputError
 from .base import Gram
 from .dense import DenseGram
 from .factor import FactorGram

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_matrix, require_symmetric
-from ..errors import InputError
+from ..compute.points import in_layout
 from ..kernels import Kernel, Precomputed
 from ..kernels.check import require_dense_size, spectral_noise
-from ..kernels.points import in_layout
+from ..support.checks import Matrix, as_matrix, require_symmetric
+from ..support.errors import InputError
 from .base import Gram, require_representable
 from .rows import add_rows, read_block
 

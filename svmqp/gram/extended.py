@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix
-from ..errors import InputError
+from ..compute.evaluate import Combinations
+from ..compute.points import in_layout, shifted, stacked
 from ..kernels import Precomputed, RKHSFunction
-from ..kernels.evaluate import Combinations
-from ..kernels.points import in_layout, shifted, stacked
 from ..kernels.rkhs import columns_of
+from ..support.checks import Matrix
+from ..support.errors import InputError
 from .base import Gram
 from .dense import DenseGram, project_psd
 from .lazy import without_empty_columns

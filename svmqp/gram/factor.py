@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..checks import Matrix
+from ..compute.jit import jit
+from ..compute.points import Points
+from ..compute.simd import dot
 from ..kernels import Kernel, Linear
-from ..kernels.points import Points
-from ..machine.jit import jit
-from ..machine.simd import dot
+from ..support.checks import Matrix
 from .base import Gram
 from .lazy import LazyGram, without_empty_columns
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, require_symmetric
+from ..compute.evaluate import Columns, Combinations, gains_from_symmetry, symmetric_product
+from ..compute.points import Points, shifted
 from ..kernels import Kernel
-from ..kernels.evaluate import Columns, Combinations, gains_from_symmetry, symmetric_product
-from ..kernels.points import Points, shifted
+from ..support.checks import Matrix, require_symmetric
 from .base import Gram, require_representable
 from .cache import CACHE_BYTES, RowCache
 

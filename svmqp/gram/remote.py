@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_matrix
-from ..errors import InputError
+from ..compute.evaluate import Columns
+from ..compute.points import Points, shifted
 from ..kernels import Kernel, Precomputed
-from ..kernels.evaluate import Columns
-from ..kernels.points import Points, shifted
 from ..kernels.rkhs import is_linear
+from ..support.checks import as_matrix
+from ..support.errors import InputError
 from .base import Gram
 from .lazy import LazyGram
 

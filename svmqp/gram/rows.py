@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..machine.jit import jit
-from ..machine.simd import add_scaled, aligned
-from ..machine.threads import in_slices, share
+from ..compute.jit import jit
+from ..compute.simd import add_scaled, aligned
+from ..compute.threads import in_slices, share
 
 Array = np.ndarray
 

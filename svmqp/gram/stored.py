@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.evaluate import empty_block
+from ..compute.evaluate import empty_block
 from .base import Gram
 from .lazy import LazyGram
 from .rows import add_rows, read_block

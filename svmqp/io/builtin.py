@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from svmqp.io.table import Table
+from .table import Table
 
 _ROWS = 200
 _SIDES = np.where(np.arange(_ROWS) % 2 == 0, 1, -1)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from svmqp.errors import InputError
-from svmqp.io import cells
-from svmqp.io.layout import SAMPLE, Layout, Row, find_layout, usual_width
-from svmqp.io.table import Column, ReadOptions, Table, counted
+from ..support.errors import InputError
+from . import cells
+from .layout import SAMPLE, Layout, Row, find_layout, usual_width
+from .table import Column, ReadOptions, Table, counted
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _PANDAS_FROM = 500_000  # characters; a smaller file is parsed in less time than pandas takes to import

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from svmqp.errors import InputError
-from svmqp.io.layout import SAMPLE, Row, find_layout, fit
-from svmqp.io.table import Column, ReadOptions, Table, listing
+from ..support.errors import InputError
+from .layout import SAMPLE, Row, find_layout, fit
+from .table import Column, ReadOptions, Table, listing
 
 _LIBSVM_LINE = re.compile(
     r"[-+]?[\d.]+([eE][-+]?\d+)?(,\d+)*(\s+qid:\d+)?(\s+\d+:\S+)+|(\S+\s+)?\d+:[^\s:]+(\s+\d+:[^\s:]+)+"

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from svmqp.errors import InputError
-from svmqp.io import cells
-from svmqp.io.table import Column, Table, listing
+from ..support.errors import InputError
+from . import cells
+from .table import Column, Table, listing
 
 _FEW_VALUES = 10  # up to this many distinct whole numbers read as codes
 _MANY_CLASSES = 100

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from svmqp.errors import InputError
-from svmqp.io import cells
-from svmqp.io.table import Column, ReadOptions, Table, listing
+from ..support.errors import InputError
+from . import cells
+from .table import Column, ReadOptions, Table, listing
 
 SAMPLE = 200  # rows from which the layout is judged
 _PREAMBLE = 30  # the most rows that titles and headers may take

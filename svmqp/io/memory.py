@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmqp.checks import as_matrix
-from svmqp.errors import InputError
-from svmqp.io.recipe import Encoding, Recipe
-from svmqp.io.table import Column, Table
+from ..support.checks import as_matrix
+from ..support.errors import InputError
+from .recipe import Encoding, Recipe
+from .table import Column, Table
 
 
 def column_names(rows: Any) -> list[str]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp.errors import InputError
-from svmqp.io import cells, infer
-from svmqp.io.recipe import Dataset, Encoding, Recipe, Target
-from svmqp.io.scaling import SCALES, Scaling
-from svmqp.io.table import Column, Table, counted, listing, require_choice
+from ..support.errors import InputError
+from . import cells, infer
+from .recipe import Dataset, Encoding, Recipe, Target
+from .scaling import SCALES, Scaling
+from .table import Column, Table, counted, listing, require_choice
 
 TASKS = ("classification", "regression", "one-class")
 MISSING_RULES = ("fill", "drop", "error")

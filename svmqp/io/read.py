@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from svmqp.errors import InputError
-from svmqp.io import builtin, formats
-from svmqp.io.delimited import read_delimited
-from svmqp.io.table import ReadOptions, Table
+from ..support.errors import InputError
+from . import builtin, formats
+from .delimited import read_delimited
+from .table import ReadOptions, Table
 
 _BY_SUFFIX = {".xlsx": "xlsx", ".xlsm": "xlsx", ".npz": "npz", ".arff": "arff"}
 _PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from svmqp.errors import InputError
-from svmqp.io import cells
-from svmqp.io.scaling import Scaling
-from svmqp.io.table import Column, Table, counted, listing
+from ..support.errors import InputError
+from . import cells
+from .scaling import Scaling
+from .table import Column, Table, counted, listing
 
 _DENSE_CATEGORIES = 200  # with more 0/1 columns than this, X is sparse
 

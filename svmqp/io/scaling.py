@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from svmqp.errors import InputError
+from ..support.errors import InputError
 
 SCALES = ("standard", "range", "none")
 _DENSE_ENOUGH = 0.25  # share of stored entries from which filling in the zeros costs little

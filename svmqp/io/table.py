@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmqp.errors import InputError
-from svmqp.io import cells
+from ..support.errors import InputError
+from . import cells
 
 FORMATS = ("table", "xlsx", "arff", "npz", "libsvm")
 

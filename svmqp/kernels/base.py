@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_matrix, as_number
-from ..errors import InputError
-from .evaluate import Formula, Pair, matrix
-from .points import Points
+from ..compute.evaluate import Formula, Pair, matrix
+from ..compute.points import Points
+from ..support.checks import Matrix, as_matrix, as_number
+from ..support.errors import InputError
 
 
 class Kernel:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_number
-from ..errors import InputError
+from ..compute.evaluate import Pair
+from ..support.checks import Matrix, as_number
+from ..support.errors import InputError
 from .base import Kernel
-from .evaluate import Pair
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import EPS, as_matrix
-from ..errors import InputError
+from ..support.checks import EPS, as_matrix
+from ..support.errors import InputError
 from .base import as_kernel
 
 DENSE_LIMIT = 20_000

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import Matrix, as_number
-from ..errors import InputError
+from ..support.checks import Matrix, as_number
+from ..support.errors import InputError
 from .base import Kernel, as_kernel
 from .catalog import RBF, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 

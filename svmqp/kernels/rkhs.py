@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Matrix, as_matrix, as_number, as_rows, as_vector
-from ..errors import InputError
+from ..compute.evaluate import Columns, chunks
+from ..compute.points import Points, stacked
+from ..support.checks import Matrix, as_matrix, as_number, as_rows, as_vector
+from ..support.errors import InputError
 from .base import Kernel, as_kernel
 from .catalog import Precomputed
-from .evaluate import Columns, chunks
-from .points import Points, stacked
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import EPS
-from ..display import html_table
-from ..qp import QP
+from ..problem.qp import QP
+from ..support.checks import EPS
+from ..support.display import html_table
 from .balance import balance, inexact_multipliers
 from .survey import survey
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..machine.jit import jit
-from ..qp import QP
+from ..compute.jit import jit
+from ..problem.qp import QP
 from .balance import scan
 from .certificate import ALLOWANCE, Certificate, may_be_meaningless
 from .survey import DUST, survey_arrays

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..machine.jit import jit
-from ..qp import QP
+from ..compute.jit import jit
+from ..problem.qp import QP
 
 Array = np.ndarray
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..checks import EPS
-from ..qp import QP
+from ..problem.qp import QP
+from ..support.checks import EPS
 from .certificate import Certificate
 
 _LIMIT = 4000  # variables on the margin, past which the eigendecomposition takes too long

@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from ..duals import Dual
-from ..errors import InputError
-from ..multiclass import MulticlassDual, MulticlassSolution
-from ..solution import Solution
+from ..duals.multiclass import MulticlassDual, MulticlassSolution
+from ..models.solution import Solution
+from ..support.errors import InputError
 from .document import Block, Heading, Table, prose, say
 from .latex import as_latex
 from .numerals import Numerals, checks_exactly, decimal
@@ -37,7 +37,7 @@ class Explanation:
 
     def html(self) -> str:
         """A fragment with MathML, which needs no script and no network."""
-        from .web import render  # here, since the terminal needs no template engine
+        from .web import render
 
         return render("derivation.html", explanation=self, heading=self.title)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..solution import Solution
+from ..models.solution import Solution
 
 SHOWN = 6
 """The entries of a vector, the terms of a sum and the rows of a matrix that are written out."""

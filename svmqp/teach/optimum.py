@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels import Linear, Polynomial
-from ..solution import Solution
+from ..models.solution import Solution
 from .document import Block, Heading, Table, columns, prose, say, show
 from .notation import subscript, superscript
 from .numerals import SHOWN, Numerals, decimal, summed

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..formulation import Formulation
+from ..compute.points import in_layout
 from ..kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Product, Scaled, Sigmoid, Sum
-from ..kernels.points import in_layout
+from ..problem.formulation import Formulation
 from .document import Block, Formulas, Heading, Math, Matrix, Text, columns, programme, prose, say, show
 from .notation import subscript, superscript
 from .numerals import SHOWN, Numerals, decimal, summed

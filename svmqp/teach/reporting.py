@@ -13,11 +13,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .. import __version__
-from ..errors import InputError
-from ..files import replacing
+from ..duals.multiclass import MulticlassSolution
 from ..kkt.certificate import RESIDUALS
-from ..multiclass import MulticlassSolution
-from ..solution import Solution
+from ..models.solution import Solution
+from ..support.errors import InputError
+from ..support.files import replacing
 from . import plots
 from .explanation import checked_names, explain, problem_name, solved
 from .web import render

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..formulation import Formulation
+from ..problem.formulation import Formulation
 
 _F = "w·φ(xᵢ) + b"
 

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 from markupsafe import Markup
 
-from ..display import NO_MATHJAX
+from ..support.display import NO_MATHJAX
 from .document import Math
 from .latex import displayed
 from .notation import to_latex

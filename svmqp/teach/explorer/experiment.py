@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ...checks import as_labels, as_matrix, as_number
+from ...compute.points import in_layout
 from ...duals import c_svc
-from ...errors import InputError, NotSeparableError, SvmqpError
 from ...kernels import Kernel, Precomputed
 from ...kernels.named import NAMES, named_kernel
-from ...kernels.points import in_layout
-from ...solution import Solution
-from ...solvers.cvxpy_backend import installed
+from ...models.solution import Solution
+from ...solve.inner.cvxpy_backend import installed
+from ...support.checks import as_labels, as_matrix, as_number
+from ...support.errors import InputError, NotSeparableError, SvmqpError
 from ..plots.subjects import stopped
 
 _PATIENCE = 2.0  # seconds that a solve may hold up the window

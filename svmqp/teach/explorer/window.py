@@ -9,7 +9,7 @@ from matplotlib.backend_bases import FigureManagerBase, MouseButton
 from matplotlib.widgets import Button, RadioButtons, Slider
 from threadpoolctl import ThreadpoolController
 
-from ...errors import InputError
+from ...support.errors import InputError
 from ..plots import style
 from .experiment import Experiment
 from .panels import Panels

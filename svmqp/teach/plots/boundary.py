@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba
 
-from ...errors import InputError
+from ...duals.multiclass import MulticlassSolution
 from ...kernels import Precomputed
-from ...multiclass import MulticlassSolution
+from ...support.errors import InputError
 from . import style
 from .subjects import as_dual, as_solution, caveats, problems, tube
 from .views import CLASS_AXIS, Cloud, View, cloud_of, view_of

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...kkt.certificate import RESIDUALS
-from ...solution import Solution
+from ...models.solution import Solution
 from . import style
 from .subjects import SHOWN, as_solution, caveats, problems, sample, states, tube
 

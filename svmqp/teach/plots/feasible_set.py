@@ -8,10 +8,10 @@ from matplotlib import colormaps
 from matplotlib.patches import Polygon
 
 from ...duals import Dual
-from ...errors import InputError
-from ...formulation import Formulation
-from ...qp import QP
-from ...solvers.feasible import feasible
+from ...problem.formulation import Formulation
+from ...problem.qp import QP
+from ...solve.feasible import feasible
+from ...support.errors import InputError
 from . import style
 from .subjects import as_dual, stopped
 

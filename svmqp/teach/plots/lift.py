@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from ...checks import as_column
+from ...compute.points import in_layout
 from ...duals import c_svc, hard_margin
 from ...duals.training import as_data
-from ...errors import InputError, NotSeparableError
 from ...kernels import Polynomial
-from ...kernels.points import in_layout
-from ...solution import Solution
+from ...models.solution import Solution
+from ...support.checks import as_column
+from ...support.errors import InputError, NotSeparableError
 from . import style
 from .boundary import draw_boundary, points_key
 from .subjects import sample

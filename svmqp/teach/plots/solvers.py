@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...comparison import Comparison, compare
-from ...solution import Solution
-from ...solvers.pipeline import ONE_SHOT
+from ...models.solution import Solution
+from ...solve.pipeline import ONE_SHOT
+from ...studies.comparison import Comparison, compare
 from . import style
 from .subjects import as_dual, as_solution, caveats, problems, sample, stopped
 
@@ -51,7 +51,7 @@ def _replay(solution: Solution) -> list[tuple[int, float, float]]:
     if dual.formulation.qp.size > ONE_SHOT or dual.is_edited or count < 2:
         return []
     if solver != "smo":
-        from ...solvers.cvxpy_backend import installed  # cvxpy loads slowly, and smo does without it
+        from ...solve.inner.cvxpy_backend import installed
 
         if solver not in installed():
             return []

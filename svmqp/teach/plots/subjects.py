@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...duals import Dual
-from ...errors import InputError, NotCertifiedWarning
-from ...multiclass import MulticlassDual, MulticlassSolution
-from ...solution import Solution
+from ...duals.multiclass import MulticlassDual, MulticlassSolution
+from ...models.solution import Solution
+from ...support.errors import InputError, NotCertifiedWarning
 
 SHOWN = 2000
 """The most points in one plot."""

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from ...errors import InputError
-from ...paths import Path
+from ...studies.paths import Path
+from ...support.errors import InputError
 from . import style
 from .subjects import problems
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ...checks import Matrix
-from ...errors import InputError
+from ...compute.points import in_layout
+from ...duals.multiclass import MulticlassSolution
 from ...gram.lazy import without_empty_columns
-from ...kernels.points import in_layout
-from ...multiclass import MulticlassSolution
+from ...support.checks import Matrix
+from ...support.errors import InputError
 from .subjects import problems, sample, states
 
 Array = np.ndarray

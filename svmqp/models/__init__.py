@@ -1,0 +1,1 @@
+"""What a solve leaves: the solution, the model, and the model's file."""

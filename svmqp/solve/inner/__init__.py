@@ -1,0 +1,1 @@
+"""The solvers of one block: SMO, Newton steps, and general QP backends."""

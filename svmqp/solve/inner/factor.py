@@ -1,0 +1,55 @@
+"""A Cholesky factor RᵀR that gains and loses a variable in O(f²), for f variables.
+
+R is upper triangular, in the leading f × f corner of a flat square array with rows of length `size`.
+Beside it ride the rows of E, each R⁻ᵀ times some vector, which the same rotations keep up to date.
+"""
+
+import numpy as np
+
+from ...compute.jit import leaf
+from ...compute.simd import add_scaled, dot
+
+Array = np.ndarray
+
+
+@leaf
+def forward(R: Array, size: int, f: int, x: Array, at: int) -> None:
+    """x ← R⁻ᵀx, for the vector that starts at `at`."""
+    for i in range(f):
+        x[at + i] /= R[i * size + i]
+        add_scaled(x, at + i + 1, -x[at + i], R, i * size + i + 1, f - i - 1)
+
+
+@leaf
+def backward(R: Array, size: int, f: int, y: Array, at: int, x: Array) -> None:
+    """x = R⁻¹y, for the y that starts at `at`."""
+    for i in range(f - 1, -1, -1):
+        x[i] = (y[at + i] - dot(R, i * size + i + 1, x, i + 1, f - i - 1)) / R[i * size + i]
+
+
+@leaf
+def append(R: Array, size: int, f: int, column: Array, diagonal: float, least: float) -> None:
+    """Add a last variable, given its entries of the matrix. `column` becomes R's new column."""
+    forward(R, size, f, column, 0)
+    for i in range(f):
+        R[i * size + f] = column[i]
+    R[f * size + f] = np.sqrt(max(diagonal - dot(column, 0, column, 0, f), least))
+
+
+@leaf
+def remove(R: Array, size: int, f: int, k: int, E: Array, carry: Array) -> None:
+    """Drop variable k. Givens rotations fold its row, held in `carry`, into the rows below."""
+    for i in range(k + 1):
+        for j in range(k, f - 1):
+            carry[np.uintp(j)] = R[np.uintp(i * size + j + 1)]
+        for j in range(k, f - 1):
+            R[np.uintp(i * size + j)] = carry[np.uintp(j)]
+    for i in range(k, f - 1):
+        below = (i + 1) * size + 1
+        length = np.sqrt(carry[i] ** 2 + R[below + i] ** 2)
+        c, s = carry[i] / length, R[below + i] / length
+        for j in range(i, f - 1):
+            a, b = carry[np.uintp(j)], R[np.uintp(below + j)]
+            R[np.uintp(i * size + j)], carry[np.uintp(j)] = c * a + s * b, c * b - s * a
+        for at in range(i, len(E), size):
+            E[at], E[at + 1] = c * E[at] + s * E[at + 1], c * E[at + 1] - s * E[at]

@@ -1,0 +1,159 @@
+"""Which variables to work on next, and which to set aside. Both read r, the reduced gradient."""
+
+import numpy as np
+
+from ..compute.jit import jit, leaf
+from ..kkt import Balance
+from ..problem.qp import QP
+
+Array = np.ndarray
+
+KEEP = 0.5  # the most of a block that goes to variables that are still free after the last one
+EFFORT = 2  # inner iterations for each variable, above which free variables are coupled; above twice that, strongly
+SWEEPS, COUPLED_SWEEPS = 16, 2  # passes over the free variables that may go by without halving the violation
+ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
+CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
+CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
+OVERHEAD = 1.5e7  # multiplications that take as long as a round's bookkeeping
+NEAR_CACHE = 2000  # variables whose float64 block still lies mostly in the processor's cache
+SPARE = 0.5  # of a usual block: a problem that exceeds its block by no more is solved as one
+
+
+class Selector:
+    """Chooses blocks, and learns from each how large and how varied the next should be."""
+
+    def __init__(self, size: int, usual: int, largest: int, holds_all_free: bool) -> None:
+        self.size, self.usual, self.largest, self.holds_all_free = size, usual, largest, holds_all_free
+        self._least, self._grown, self._moved = size, size, size // 2
+        self.stuck = False
+        """Whether even the largest useful block has stopped cutting the violation."""
+        self._best, self._visits, self._rounds = np.inf, 0, 0
+        self._effort, self._crowded = 0.0, True
+
+    def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array) -> Array:
+        """The next block: variables that are still free after the `recent` one, and violators."""
+        if state.violation < self._best / 2:
+            self._best, self._visits = state.violation, 0
+        sweeps = SWEEPS if self._effort <= EFFORT else COUPLED_SWEEPS
+        slow = self._visits > sweeps * max(state.free, self.size / 2) or self._effort > 2 * EFFORT
+        if slow and self.size < min(ROOM * state.free, self.largest):
+            self._grown, self._visits, self._best = min(2 * self.size, self.largest), 0, state.violation
+        # A block's own entries should cost less than the round's overhead and its update of the gradient.
+        affordable = int((OVERHEAD / qp.gram.cost + qp.size * self._moved) ** 0.5) // 64 * 64
+        more = 2**0.5 if qp.gram.dtype is np.float32 else 1  # for the same bytes
+        usual = int(more * self.usual)
+        self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, usual))
+        self.stuck = self._visits > 4 * SWEEPS * max(state.free, self.size / 2) + 8 * qp.size
+        size = min(self.size + state.free, self.largest) if self.holds_all_free else self.size
+        gentle = self.largest > NEAR_CACHE and not self.holds_all_free  # SMO's cost grows slowly with the block
+        mostly_free = gentle and qp.size <= min(2 * state.free, more * NEAR_CACHE)
+        if qp.size <= self.largest and (mostly_free or qp.size <= size + SPARE * min(size, usual)):
+            return np.arange(qp.size)
+        self._rounds += 1
+        if self.holds_all_free and state.free <= size - 256:
+            kept = ((beta > qp.lower) & (beta < qp.upper)).nonzero()[0]
+        else:
+            at = beta[recent]
+            kept = recent[(at > qp.lower[recent]) & (at < qp.upper[recent])]
+            if len(kept) > (room := int(KEEP * size)):
+                kept = kept[_draws(len(kept), self._rounds).argpartition(room)[:room]]
+        # The worst violators lie together, and a few steps among them satisfy the lot. Where many variables
+        # are bound for their caps, a block gets further if it samples every violation above a small ceiling.
+        ceiling, groups = CEILING if self._crowded else 0.0, int(qp.group.max()) + 1
+        return _block(r, beta, qp.lower, qp.upper, qp.group, groups, kept, size, state.violation, ceiling, self._rounds)
+
+    def review(self, block: QP, step: Array, iterations: int) -> None:
+        """Learn from the step that a block gave."""
+        jumps = np.count_nonzero(np.abs(step) == block.upper - block.lower)
+        self._moved = int(np.count_nonzero(step))
+        self._crowded = bool(jumps > CROWDED * self._moved)
+        self._effort = iterations / self.size
+        self._visits += 1 + int(np.count_nonzero((block.lower < 0) & (block.upper > 0)))
+
+
+@jit
+def _draws(n: int, seed: int) -> Array:
+    """Repeatable numbers in (0, 1] from a hash, which unlike a generator vectorises."""
+    draws = np.empty(n, np.float32)
+    for j in range(n):
+        word = np.uint32((np.uint32(j) + np.uint32(seed * 7919)) * np.uint32(0x9E3779B1))
+        word = np.uint32(np.uint32(word ^ (word >> np.uint32(15))) * np.uint32(0x85EBCA6B))
+        draws[j] = np.float32(np.int32(word >> np.uint32(8)) + np.int32(1)) * np.float32(2.0**-24)
+    return draws
+
+
+@jit
+def _block(
+    r: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    group: Array,
+    groups: int,
+    kept: Array,
+    size: int,
+    violation: float,
+    ceiling: float,
+    seed: int,
+) -> Array:
+    """`kept`, then up to `size` in all with the highest scores from both ends of each group, in index order.
+
+    A score is a share of the violation. With a `ceiling`, all but the worst are cut to it and shuffled.
+    """
+    n, count = len(r), len(kept)
+    taken, scores, draws = np.zeros(n, np.bool_), np.empty(n, np.float32), _draws(n, seed)
+    for j in kept:
+        taken[j] = True
+    for end in range(2 * groups):
+        scale, bound = (-1 / violation, upper) if end % 2 == 0 else (1 / violation, lower)
+        for j in range(n):
+            score = scale * r[j]
+            scores[j] = score if (beta[j] != bound[j]) & (group[j] == end // 2) & ~taken[j] else -2.0
+        if ceiling:
+            bits, worst = scores.view(np.int32), np.int32(0)  # positive floats sort as their bits do
+            for j in range(n):
+                worst = np.int32(max(worst, bits[j]))
+            for j in range(n):
+                shuffled = min(scores[j], np.float32(ceiling)) * draws[j]
+                scores[j] = shuffled if (bits[j] > 0) & (bits[j] < worst) else scores[j]
+        count += _take_highest(scores, (size - count) // (2 * groups - end), taken)
+    chosen, count = np.empty(count + 1, np.int64), 0
+    for j in range(n):
+        chosen[np.uintp(count)] = j
+        count += taken[j]
+    return chosen[:count]
+
+
+@leaf
+def _take_highest(scores: Array, quota: int, taken: Array) -> int:
+    """Mark close to `quota` of the highest scores above −1, and return how many.
+
+    Bisecting on a threshold needs only passes that vectorise, and so beats a heap or a partial sort.
+    """
+    low, high, above = np.float32(-1), np.float32(1.001), 0
+    for attempt in range(24):
+        middle, count = (low + high) / np.float32(2) if attempt else low, np.int32(0)
+        for j in range(len(scores)):
+            count = np.int32(count + (scores[j] > middle))
+        if count > quota:
+            low = middle
+        else:
+            high, above = middle, int(count)
+            if attempt == 0 or 16 * count >= 15 * quota:
+                low = high
+                break
+    for j in range(len(scores)):
+        taken[j] |= scores[j] > high
+    for j in range(len(scores) if low < high else 0):  # ties, as at the start, where every violation is equal
+        if above < quota and low < scores[j] <= high:
+            taken[j], above = True, above + 1
+    return above
+
+
+@jit
+def in_play(r: Array, beta: Array, lower: Array, upper: Array, slack: float) -> Array:
+    """A mask of the variables that are free, or held at their bound by no more than `slack`."""
+    mask = np.empty(len(r), np.bool_)
+    for j in range(len(r)):
+        mask[j] = ((beta[j] < upper[j]) & (r[j] <= slack)) | ((beta[j] > lower[j]) & (r[j] >= -slack))
+    return mask

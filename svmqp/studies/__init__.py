@@ -1,0 +1,1 @@
+"""Questions that take several solves: paths, cross-validation, and comparisons of solvers."""
