@@ -137,7 +137,8 @@ def cross_validate(
     task = partial(_score_path, setup, parameter, list(values), solver, tol, options)
     # Grids usually rise, and a large gamma is the slowest; begun first, it leaves no thread waiting at the end.
     scores = spread(task, tasks[::-1], threads and solver in ("auto", "smo"))[::-1]
-    return np.array(scores).reshape(len(gammas), len(folds), len(values)).transpose(2, 0, 1)
+    by_task = np.array(scores)
+    return np.moveaxis(by_task.reshape(len(gammas), len(folds), *by_task.shape[1:]), 2, 0)
 
 
 def _score_path(
@@ -149,7 +150,6 @@ def _score_path(
     options: dict[str, Any],
     task: tuple[Any, Any],
 ) -> np.ndarray:
-    (dual, score), scores = setup(*task), np.empty(len(values))
-    for place, solution in walk(dual, parameter, values, solver, tol, options):
-        scores[place] = score(solution)
-    return scores
+    dual, score = setup(*task)
+    scores = {place: score(solution) for place, solution in walk(dual, parameter, values, solver, tol, options)}
+    return np.array([scores[place] for place in range(len(values))])

@@ -1,4 +1,4 @@
-"""Escaped HTML tables, for results that show themselves in a notebook."""
+"""Tables as text, and as escaped HTML for results that show themselves in a notebook."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -18,3 +18,12 @@ def html_table(caption: object, rows: Iterable[Sequence[object]], headings: Sequ
 def _row(tag: str, cells: Sequence[object]) -> str:
     texts = (f"{cell:.7g}" if isinstance(cell, float) else str(cell) for cell in cells)
     return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
+
+
+def text_table(rows: Iterable[Sequence[str]], headings: Sequence[str] = (), labels: int = 1) -> str:
+    """Cells of text in columns, of which the first `labels` are aligned left and the others right."""
+    from tabulate import tabulate
+
+    cells = [list(headings), *map(list, rows)] if len(headings) else [list(row) for row in rows]
+    alignment = ["left" if column < labels else "right" for column in range(len(cells[0]))]
+    return str(tabulate(cells, tablefmt="plain", colalign=alignment, disable_numparse=True))

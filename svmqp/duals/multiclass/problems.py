@@ -139,5 +139,5 @@ def form_or(form: Form, fallback: Form | None, data: Training) -> Formulation:
 def about(key: Any, error: InputError) -> InputError:
     """The error, with the name of its problem."""
     which = "Classes {!r} and {!r}".format(*key) if isinstance(key, tuple) else f"Class {key!r} against the rest"
-    error.args = (f"{which}: {error}",)
+    error.cause = f"{which}: {error.cause}"
     return error
