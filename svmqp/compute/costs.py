@@ -45,3 +45,20 @@ STACKED_VARIABLES = 600
 
 THREADED_VARIABLES = 600
 """Variables of a narrow problem from which solving several on threads pays; below that, threads queue for Python."""
+
+# Running uncompiled. `benchmarks/first_run.py` measures these.
+
+LOAD_SECONDS = 0.6
+"""Importing numba and loading a fit's machine code from the disk."""
+
+COMPILE_SECONDS = 5.0
+"""Compiling a fit's machine code."""
+
+LARGE_JOB_SECONDS = 1.2
+"""One job that would take longer than this uncompiled is compiled for, so that later runs need only load."""
+
+TURN_SECONDS = 1e-6
+"""A turn of a loop in Python."""
+
+NUMPY_LOOP_SECONDS, NUMPY_SECONDS_PER_ELEMENT = 1e-5, 2e-8
+"""A loop whose turns numpy takes all together: its calls, and each of its turns."""

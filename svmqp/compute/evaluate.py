@@ -12,7 +12,6 @@ from .points import Points, in_layout
 from .program import TILE, Program, trace
 from .simd import BYTES
 from .threads import in_slices, share, thread_count, together
-from .tickets import tickets
 
 _PIECE_BYTES = 1 << 25  # of packed columns, or of a block that numpy computes
 _SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
@@ -162,6 +161,10 @@ class Columns:
         for top in range(0, len(rows), height):
             plan = top, min(top + height, len(rows)), band, symmetric
             together(partial(tiles.sweep, X.flat, X.d, rows, packed, program, outputs, plan, tickets()), threads)
+
+
+def tickets() -> np.ndarray:
+    return np.zeros(1, np.int64)
 
 
 def _whole_vectors(values: np.ndarray, dtype: Any) -> np.ndarray:

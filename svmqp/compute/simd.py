@@ -1,295 +1,193 @@
-"""A vector type for numba, so that inner loops are vectorised by construction.
+"""The operations from which fast loops are written, with their meaning in numpy. `intrinsics` has the compiled one.
 
-A vector is `BYTES` of floats: several hardware registers, so that each operation on it is a group
-of independent instructions. `+ - * /` act lane by lane, and `a * b + c` becomes one fused
-operation. `load`, `spread` and `store` index an array's memory flatly and check no bounds.
+A loop over `each` has no dependence between its turns. Compiled, it is a plain loop. Uncompiled, its body runs once, on
+all the turns together, so it must choose by `where` rather than `if`, and reduce by `total`, `largest` or `smallest`.
+
+A vector is `BYTES` of floats: several hardware registers, so that each operation on it is a group of independent
+instructions. `+ - * /` act lane by lane, and when compiled `a * b + c` is one fused operation. `load`, `spread` and
+`store` index an array's memory flatly, and when compiled check no bounds.
 """
 
-import math
-import operator
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import os
+from collections.abc import Iterable
+from inspect import isfunction
+from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from .jit import leaf
+from ..support.errors import InputError
 
-# Four running sums and one operand must fit the register file: 32 x 64 bytes with AVX-512,
-# 16 x 32 with AVX2, 32 x 16 with NEON.
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-BYTES = 256 if "+avx512f" in _FEATURES else 64
+Array = np.ndarray
 
-_INT = ir.IntType(32)
+Lanes: TypeAlias = Any
+"""A number or a vector when compiled, and a number or an array when not."""
 
 
-class Vector(types.Type):
-    """The numba type of `BYTES` of float32 or float64."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        self.count = 8 * BYTES // dtype.bitwidth
-        super().__init__(f"Vector({dtype})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Vector) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+def _vector_bytes() -> int:
+    """Four running sums and one operand must fit the registers: 32 × 64 bytes with AVX-512, 16 × 32 with AVX2."""
+    chosen = os.environ.get("SVMQP_VECTOR_BYTES")
+    if chosen and chosen not in ("64", "256"):
+        raise InputError(f"SVMQP_VECTOR_BYTES is {chosen!r}; set it to 64 or 256.")
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    wide = {"AVX512F", "X86_V4"} & {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return int(chosen) if chosen else 256 if wide else 64
 
 
-def _splat(builder: Any, value: Any, count: int) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, count), None), value, _INT(0))
-    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_INT, count), None))
+BYTES = _vector_bytes()
 
 
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """The values as vectors; a scalar fills all lanes."""
-    vector = next(kind for kind in kinds if isinstance(kind, Vector))
-    return [
-        value if kind == vector else _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
-        for kind, value in zip(kinds, values)
-    ]
+class _Run:
+    """The starts of all the vectors of a loop. Uncompiled, they are loaded and stored as one long vector."""
+
+    __slots__ = "start", "stop"
+    __array_ufunc__ = None
+
+    def __init__(self, start: int, stop: int) -> None:
+        self.start, self.stop = start, stop
+
+    def __add__(self, offset: int) -> "_Run":
+        return _Run(self.start + offset, self.stop + offset)
+
+    __radd__ = __add__
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+def each(*limits: int) -> Iterable[Lanes]:
+    """`range` for independent turns. With a step, which must be `lanes`, it gives indices for `load` and `store`."""
+    if not range(*limits):
+        return ()
+    if len(limits) < 3:
+        return (np.arange(*limits),)
+    start, stop, step = limits
+    return (_Run(start, stop + (start - stop) % step),)
 
 
-def _unary(builder: Any, name: str, value: Any) -> Any:
-    return _call(builder, f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}", value.type, value)
-
-
-def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
-
-
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
-    return _where_less(builder, a, b, a, b)
-
-
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return _where_less(builder, b, a, a, b)
-
-
-def _define_operator(function: Callable[..., Any], instruction: str) -> None:
-    class Template(AbstractTemplate):
-        def generic(self, kinds: Any, keywords: Any) -> Any:
-            return next((kind(*kinds) for kind in kinds if isinstance(kind, Vector)), None)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        a, b = _operands(context, builder, signature.args, values)
-        return getattr(builder, instruction)(a, b, flags=("contract",))
-
-    infer_global(function)(Template)
-    for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
-        lower_builtin(function, *kinds)(emit)
-
-
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define_operator(getattr(operator, _name), _instruction)
-    _define_operator(getattr(operator, "i" + _name), _instruction)
-
-
-def _lanewise(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_operands(context, builder, signature.args, values))
-
-    return result(*kinds), lower
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
-
-
-@intrinsic
-def lanes(typing: Any, array: Any) -> Any:
+def lanes(array: Array) -> int:
     """How many of the array's elements make a vector."""
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, Vector(array.dtype).count)
+    return BYTES // array.itemsize
 
 
-@intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
+def _memory(array: Array, index: Lanes) -> Array:
+    flat = array if array.ndim == 1 else array.reshape(-1)
+    return flat[index.start : index.stop] if type(index) is _Run else flat[index : int(index) + lanes(array)]
+
+
+def load(array: Array, index: Lanes) -> Lanes:
     """The vector that starts at a flat index."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.bitcast(_address(context, builder, array, *values), pointer), align=4)
-
-    return Vector(array.dtype)(array, types.intp), lower
+    return _memory(array, index).copy()
 
 
-@intrinsic
-def spread(typing: Any, array: Any, index: Any) -> Any:
-    """One element, in every lane."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _splat(builder, builder.load(_address(context, builder, array, *values)), signature.return_type.count)
-
-    return Vector(array.dtype)(array, types.intp), lower
-
-
-@intrinsic
-def filled(typing: Any, array: Any, value: Any) -> Any:
-    """A value in every lane, with the array's precision."""
-    vector = Vector(array.dtype)
-    return vector(array, array.dtype), lambda _, builder, __, values: _splat(builder, values[1], vector.count)
-
-
-@intrinsic
-def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+def store(array: Array, index: Lanes, vector: Lanes) -> None:
     """Write a vector from a flat index on."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1])
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=4)
-
-    return types.void(array, types.intp, Vector(array.dtype)), lower
+    _memory(array, index)[:] = vector
 
 
-@intrinsic
-def copy(typing: Any, source: Any, start: Any, target: Any, to: Any, count: Any) -> Any:
+def spread(array: Array, index: int | np.integer) -> Lanes:
+    """One element, in every lane."""
+    return array.flat[index]
+
+
+def filled(array: Array, value: float) -> Lanes:
+    """A value in every lane, with the array's precision."""
+    return array.dtype.type(value)
+
+
+def copy(source: Array, start: int, target: Array, to: int, count: int) -> None:
     """Copy `count` elements between flat indices of two arrays of one precision."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        begin, end = _address(context, builder, source, *values[:2]), _address(context, builder, target, *values[2:4])
-        cgutils.raw_memcpy(builder, end, begin, values[4], source.dtype.bitwidth // 8)
-
-    return types.void(source, types.intp, target, types.intp, types.intp), lower
+    target.reshape(-1)[to : to + count] = source.reshape(-1)[start : start + count]
 
 
-@intrinsic
-def minimum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_smaller, a, a, b)
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    """The smaller in each lane. Neither may be NaN."""
+    return np.minimum(a, b)
 
 
-@intrinsic
-def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_larger, a, a, b)
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """The larger in each lane. Neither may be NaN."""
+    return np.maximum(a, b)
 
 
-@intrinsic
-def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    """`then` in the lanes where a < b, and `otherwise` in the rest."""
-    return _lanewise(_where_less, a, a, b, then, otherwise)
+def where(condition: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    """A choice between numbers, for the body of a loop over `each`."""
+    return np.where(condition, then, otherwise) if type(condition) is np.ndarray else then if condition else otherwise
 
 
-@intrinsic
-def absolute(typing: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, value: _unary(builder, "fabs", value), a, a)
+def where_less(a: Lanes, b: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    """A choice between vectors: `then` in the lanes where a < b, and `otherwise` in the rest."""
+    return np.where(a < b, then, otherwise)
 
 
-@intrinsic
-def sqrt(typing: Any, a: Any) -> Any:
-    return _lanewise(lambda builder, value: _unary(builder, "sqrt", value), a, a)
+def absolute(a: Lanes) -> Lanes:
+    return np.abs(a)
 
 
-def _riffle(half: int) -> Any:
-    def riffle(typing: Any, a: Any, b: Any) -> Any:
-        """Half of each vector's lanes, taken in turn."""
-        order = [half * a.count // 2 + lane // 2 + lane % 2 * a.count for lane in range(a.count)]
-        indices = ir.Constant(ir.VectorType(_INT, a.count), order)
-        return _lanewise(lambda builder, left, right: builder.shuffle_vector(left, right, indices), a, a, b)
-
-    return intrinsic(riffle)
+def sqrt(a: Lanes) -> Lanes:
+    return np.sqrt(a)
 
 
-riffle_low, riffle_high = _riffle(0), _riffle(1)
+def exp2(a: Lanes) -> Lanes:
+    """2^a. Compiled, it is good to about an ulp in float64 and 2e-7 in float32, and has no subnormal results."""
+    return np.exp2(a)
 
 
-def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
-    def emit(builder: Any, value: Any) -> Any:
-        while (half := value.type.count // 2) > 0:
-            indices = (ir.Constant(ir.VectorType(_INT, half), list(range(at, at + half))) for at in (0, half))
-            value = combine(builder, *(builder.shuffle_vector(value, value, part) for part in indices))
-        return builder.extract_element(value, _INT(0))
-
-    return emit
+def riffle_low(a: Lanes, b: Lanes) -> Lanes:
+    """The first half of each vector's lanes, taken in turn."""
+    return np.stack([a, b], axis=1).ravel()[: len(a)]
 
 
-@intrinsic
-def total(typing: Any, a: Any) -> Any:
+def riffle_high(a: Lanes, b: Lanes) -> Lanes:
+    """The second half of each vector's lanes, taken in turn."""
+    return np.stack([a, b], axis=1).ravel()[len(a) :]
+
+
+def total(a: Lanes) -> Lanes:
     """The sum of the lanes."""
-    return _lanewise(_fold(lambda builder, left, right: builder.fadd(left, right)), a.dtype, a)
+    return np.add.reduce(a, axis=None)
 
 
-@intrinsic
-def largest(typing: Any, a: Any) -> Any:
+def largest(a: Lanes) -> Lanes:
     """The largest lane."""
-    return _lanewise(_fold(_larger), a.dtype, a)
+    return a[a.argmax()] if type(a) is np.ndarray else a
 
 
-@intrinsic
-def locate(typing: Any, a: Any, value: Any, starts: Any) -> Any:
-    """The first lane of `a` that equals `value`, plus the same lane of `starts`."""
-
-    def emit(builder: Any, vector: Any, wanted: Any, offsets: Any) -> Any:
-        mask = builder.zext(
-            builder.bitcast(builder.fcmp_ordered("==", vector, wanted), ir.IntType(a.count)), ir.IntType(64)
-        )
-        lane = builder.urem(builder.cttz(mask, ir.IntType(1)(0)), mask.type(a.count))
-        return builder.add(lane, builder.fptosi(builder.extract_element(offsets, lane), lane.type))
-
-    return _lanewise(emit, types.int64, a, value, starts)
+def smallest(a: Lanes) -> Lanes:
+    """The smallest lane."""
+    return a[a.argmin()] if type(a) is np.ndarray else a
 
 
-def _exp2_series(degree: int) -> list[float]:
-    """Coefficients of 2^r on [-1/2, 1/2], highest first: Taylor's, economised, exact at r = 0."""
-    taylor = np.polynomial.Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 20)])
-    tail = taylor.convert(domain=[-0.5, 0.5], kind=np.polynomial.Chebyshev)
-    tail.coef[:degree] = 0
-    return [*(taylor - tail.convert(kind=np.polynomial.Polynomial)).coef[degree - 1 :: -1].tolist(), 1.0]
+def locate(a: Lanes, value: Lanes, starts: Lanes) -> int:
+    """The first lane of `a` that equals `value`, plus the same lane of `starts`.
+
+    In one long vector it breaks ties as a loop that keeps each lane's first best does: by lane, and then by place.
+    """
+    (places,) = (a == value).nonzero()
+    place = places[0] if len(places) == 1 else places[(places % lanes(a)).argmin()] if len(places) else 0
+    return int(place) + int(starts[place] if type(starts) is np.ndarray else starts)
 
 
-@intrinsic
-def exp2(typing: Any, a: Any) -> Any:
-    """2^a, to about an ulp in float64 and 2e-7 in float32. It underflows to 0 and overflows to infinity."""
-    mantissa, bias, degree = (23, 127, 5) if a.dtype.bitwidth == 32 else (52, 1023, 11)
-
-    def emit(builder: Any, x: Any) -> Any:
-        def constant(value: float) -> Any:
-            return _splat(builder, x.type.element(value), a.count)
-
-        x = _smaller(builder, constant(bias + 1.0), _larger(builder, constant(-float(bias)), x))
-        # Adding 1.5 * 2^mantissa rounds x to an integer, and leaves its biased exponent in the low bits.
-        magic = constant(1.5 * 2.0**mantissa + bias)
-        rounded = builder.fadd(x, magic)
-        r = builder.fsub(x, builder.fsub(rounded, magic))
-        series, *rest = map(constant, _exp2_series(degree))
-        for coefficient in rest:
-            series = builder.fadd(builder.fmul(series, r, flags=("contract",)), coefficient, flags=("contract",))
-        integers = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.count)
-        power = builder.shl(builder.bitcast(rounded, integers), ir.Constant(integers, [mantissa] * a.count))
-        return builder.fmul(series, builder.bitcast(power, x.type))
-
-    return _lanewise(emit, a, a)
-
-
-@partial(leaf, allocates=True)
-def aligned(size: int, like: np.ndarray) -> np.ndarray:
+def aligned(size: int, like: Array) -> Array:
     """An unset flat array that starts on a cache line; a vector that straddles two costs double."""
     memory = np.empty(size + 16, like.dtype)
     start = (-np.int64(memory.ctypes.data) % 64) // memory.itemsize
     return memory[start : start + size]
 
 
-@partial(leaf, fastmath={"reassoc", "contract"})
-def dot(a: np.ndarray, i: int, b: np.ndarray, j: int, count: int) -> float:
-    """a[i : i + count] @ b[j : j + count] for flat arrays. Unsigned indices let the loop vectorise."""
-    value = 0.0
-    for k in range(count):
-        value += a[np.uintp(i + k)] * b[np.uintp(j + k)]
-    return value
+def dot(a: Array, i: int, b: Array, j: int, count: int) -> float:
+    """a[i : i + count] @ b[j : j + count] for flat arrays, summed in float64."""
+    return np.add.reduce(a[i : i + count] * b[j : j + count], dtype=np.float64)
 
 
-@partial(leaf, fastmath={"contract"})
-def add_scaled(a: np.ndarray, i: int, scale: float, b: np.ndarray, j: int, count: int) -> None:
+def add_scaled(a: Array, i: int, scale: float, b: Array, j: int, count: int) -> None:
     """a[i : i + count] += scale * b[j : j + count] for flat arrays."""
-    for k in range(count):
-        a[np.uintp(i + k)] += scale * b[np.uintp(j + k)]
+    a[i : i + count] += scale * b[j : j + count]
+
+
+def next_ticket(counter: Array) -> int:
+    """0, 1, 2, ... from a counter of one int64, each to one caller only; uncompiled, it serves one thread.
+
+    By these, threads share out work in pieces too small to be worth a return to Python.
+    """
+    counter[0] += 1
+    return int(counter[0]) - 1
+
+
+OPERATIONS = [name for name, value in list(globals().items()) if isfunction(value) and not name.startswith("_")]

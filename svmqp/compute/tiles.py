@@ -25,6 +25,7 @@ from .simd import (
     filled,
     lanes,
     load,
+    next_ticket,
     riffle_high,
     riffle_low,
     spread,
@@ -33,7 +34,6 @@ from .simd import (
     total,
 )
 from .sparse import Flat
-from .tickets import next_ticket
 
 Array = np.ndarray
 
