@@ -69,7 +69,7 @@ class FunctionBounds:
         if form.normalised:  # f = (Kc + b) / ρ, so the bound multiplies ρ, which is linear in the multipliers
             columns, linear = columns - np.outer(qp.unit[0, 1:], bound), np.zeros(len(row))
         else:
-            linear = -bound
+            linear = form.level * sums[row] - bound
         if form.self_weight:
             if isinstance(gram.kernel, Precomputed):
                 raise InputError("Constraints on an SVDD need k(z, z); pass the kernel as a function instead.")

@@ -84,7 +84,7 @@ class Dual:
         from ..problem.declare import declare
 
         form = self.formulation
-        return declare(form.qp, form.signs, self.alpha, form.equalities).edited(self.added, self.penalties)
+        return declare(form.stated, form.signs, self.alpha, form.equalities).edited(self.added, self.penalties)
 
     @cached_property
     def primal(self) -> Any:
@@ -93,7 +93,7 @@ class Dual:
 
         if self.is_edited:
             raise InputError("An edited dual has no declared primal; the certificate gives its value and the gap.")
-        return declare_primal(self.formulation.qp, self.formulation.signs, self.formulation.offsets)
+        return declare_primal(self.formulation.stated, self.formulation.signs, self.formulation.offsets)
 
     def choose(self, tol: float = 1e-8) -> Choice:
         """The solver that "auto" takes at this tolerance, and why."""

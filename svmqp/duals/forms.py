@@ -5,14 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
 from ..problem.formulation import Formulation, Training
 from ..problem.qp import QP
+from ..problem.units import quantile, representatives, scale_of, typical_squared_distance
 from ..support.checks import as_flag, as_number
-from ..support.errors import InfeasibleError, InputError
+from ..support.errors import InfeasibleError, InputError, PrecisionError, Remedy
 
 Array = np.ndarray
+
+_WEIGHTLESS = 1e-150
+"""The C × weight below which the squared hinge leaves a row out, since its ridge's square would overflow."""
 
 
 def _qp(data: Training, signs: Array, cap: Array, linear: Array, totals: list[float], **rest: Any) -> QP:
@@ -22,6 +25,11 @@ def _qp(data: Training, signs: Array, cap: Array, linear: Array, totals: list[fl
     owner = data.rows if len(signs) == data.n else np.concatenate([data.rows, data.rows])
     lower, upper = np.where(positive, 0.0, -cap), np.where(positive, cap, 0.0)
     return QP(data.gram, owner, linear, lower, upper, group, np.array(totals, dtype=float), **rest)
+
+
+def _caps(data: Training, C: float) -> Array:
+    """C × weight. A row without weight has a cap of zero even if C is infinite."""
+    return C * data.weights if math.inf > C else np.where(data.weights > 0, np.inf, 0.0)
 
 
 def _balance(intercept: bool) -> list[float]:
@@ -43,8 +51,12 @@ def c_svc(data: Training, C: float = 1.0, loss: str = "hinge", intercept: bool =
     if loss not in ("hinge", "squared_hinge"):
         raise InputError(f"loss must be 'hinge' or 'squared_hinge', but got {loss!r}.")
     soft, squared = math.inf > C, loss == "squared_hinge" and math.inf > C
-    cap = C * data.weights if soft and not squared else np.where(data.weights > 0, np.inf, 0.0)
-    ridge = 0.5 / np.where(data.weights > 0, C * data.weights, np.inf) if squared else None
+    cap, ridge = _caps(data, C), None
+    if squared:
+        counts = cap >= _WEIGHTLESS
+        if cap.max() < 1e20 * _WEIGHTLESS:
+            raise PrecisionError(f"C × weight is at most {cap.max():g}, too small to compute with; raise C.")
+        cap, ridge = np.where(counts, np.inf, 0.0), 0.5 / np.where(counts, cap, np.inf)
     qp = _qp(data, data.y, cap, -data.y, _balance(intercept), ridge=ridge)
     title = "Squared-hinge SVC" if squared else "C-SVC" if soft else "Hard-margin SVC"
     parameters = {"C": C, "loss": loss, "intercept": intercept}
@@ -62,7 +74,8 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
         shown = math.floor(limit * (1 + 1e-14) * 10 ** (digits := 3 - math.floor(math.log10(limit)))) / 10**digits
         raise InfeasibleError(
             f"nu={nu:g} is infeasible for these classes; the usable range is within (0, {shown:g}], "
-            "up to twice the smaller class's share. Lower nu, or use class_weight='balanced'."
+            "up to twice the smaller class's share.",
+            Remedy.LOWER_NU,
         )
     half = min(nu, limit) * data.weights.sum() / 2
     qp = _qp(data, data.y, data.weights, np.zeros(data.n), [half, -half], unit=np.array([[0, -0.5, 0.5]]))
@@ -81,23 +94,35 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
     )
 
 
-def _twins(data: Training, above: float, below: float, epsilon: float, totals: list[float]) -> tuple[QP, Array]:
-    """α for targets above the tube, then α* for those below it; the unit is the targets' spread."""
-    signs, share = np.repeat([1.0, -1.0], data.n), data.weights / data.weights.sum()
-    mean = (share * data.y).sum()
-    spread = float(scipy.linalg.norm(share**0.5 * (data.y - mean)))  # its squares neither overflow nor vanish
-    unit = spread if spread > 1e-13 * abs(mean) else abs(mean) or 1.0
-    cap = np.concatenate([above * data.weights, below * data.weights])
-    linear = np.concatenate([epsilon - data.y, -epsilon - data.y])
-    return _qp(data, signs, cap, linear, totals, unit=np.array([[unit]])), signs
+def _regression(
+    name: str,
+    title: str,
+    parameters: dict,
+    data: Training,
+    costs: tuple[float, float],
+    totals: list[float],
+    **rest: Any,
+) -> Formulation:
+    """α for targets above the tube, then α* for those below it, with `costs` as their caps."""
+    signs, epsilon = np.repeat([1.0, -1.0], data.n), parameters.get("epsilon", 0.0)
+    own = quantile(data.gram.diagonal[data.rows], data.weights, 0.5)
+    reach = max(costs) * min(1.0, float(data.weights.max())) * own if own else 0.0
+    unit, level = scale_of(data.y, data.weights, reach, bool(totals), epsilon)
+    cap = np.concatenate([_caps(data, cost) for cost in costs])
+    qp = _qp(data, signs, cap, tube(data.y - level, epsilon), totals, unit=np.array([[unit]]))
+    levels = np.full(len(totals), level) if level else None
+    return _form(name, title, "regression", parameters, data, qp, signs, levels=levels, **rest)
+
+
+def tube(targets: Array, epsilon: float) -> Array:
+    """A regression's linear term."""
+    return np.concatenate([epsilon - targets, -epsilon - targets])
 
 
 def epsilon_svr(data: Training, C: float = 1.0, epsilon: float = 0.1, intercept: bool = True) -> Formulation:
-    C, epsilon = as_number(C, "C", above=0), as_number(epsilon, "epsilon", at_least=0)
+    C, epsilon = as_number(C, "C", above=0, at_most=math.inf), as_number(epsilon, "epsilon", at_least=0)
     parameters = {"C": C, "epsilon": epsilon, "intercept": intercept}
-    return _form(
-        "epsilon_svr", "ε-SVR", "regression", parameters, data, *_twins(data, C, C, epsilon, _balance(intercept))
-    )
+    return _regression("epsilon_svr", "ε-SVR", parameters, data, (C, C), _balance(intercept))
 
 
 def quantile_svr(
@@ -107,16 +132,16 @@ def quantile_svr(
     if not 0 < (tau := as_number(quantile, "quantile")) < 1:
         raise InputError(f"quantile must lie strictly between 0 and 1, but got quantile={quantile!r}.")
     parameters = {"C": C, "quantile": tau, "epsilon": epsilon, "intercept": intercept}
-    qp, signs = _twins(data, C * tau, C * (1 - tau), epsilon, _balance(intercept))
-    return _form("quantile_svr", "Quantile SVR", "regression", parameters, data, qp, signs)
+    return _regression("quantile_svr", "Quantile SVR", parameters, data, (C * tau, C * (1 - tau)), _balance(intercept))
 
 
 def nu_svr(data: Training, C: float = 1.0, nu: float = 0.5) -> Formulation:
     C, nu = as_number(C, "C", above=0), as_number(nu, "nu", above=0, at_most=1)
     half = C * nu * data.weights.sum() / 2
-    qp, signs = _twins(data, C, C, 0.0, [half, -half])
     reading = {"equalities": ("above", "below"), "offsets": {"b": (1.0, 1.0), "epsilon": (1.0, -1.0)}}
-    return _form("nu_svr", "ν-SVR", "regression", {"C": C, "nu": nu}, data, qp, signs, intercept=(0.5, 0.5), **reading)
+    return _regression(
+        "nu_svr", "ν-SVR", {"C": C, "nu": nu}, data, (C, C), [half, -half], intercept=(0.5, 0.5), **reading
+    )
 
 
 def one_class(data: Training, nu: float = 0.5) -> Formulation:
@@ -146,24 +171,23 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
     if projection is not None and -projection.removed.sum() > 1e-5 * unit[0, 0] * np.count_nonzero(data.weights):
         raise InputError(
             f"SVDD needs each point's distance from the centre, which {data.gram.kernel} does not define, "
-            "since it is not PSD on these points. Use one_class, or a PSD kernel."
+            "since it is not PSD on these points.",
+            Remedy.ONE_CLASS_OR_PSD,
         )
     diagonal = data.gram.diagonal[data.rows]
-    cap = np.where(data.weights > 0, C, 0.0) * data.weights
-    qp = _qp(data, signs, cap, -diagonal / 2, [1.0], unit=unit)
+    qp = _qp(data, signs, _caps(data, C), -diagonal / 2, [1.0], unit=unit)
     return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
 
 
 def _ball_unit(data: Training) -> Array:
-    """The range of an SVDD's f: half the variance in feature space, from a sample of the points.
+    """The range of an SVDD's f: half the variance in feature space, which is a quarter of a squared distance.
 
     With a constant diagonal k, f falls only to −ρ = m − k/2, which is far less for a narrow kernel.
     """
     live = data.rows[data.weights > 0]
-    sample = live[:: len(live) // 64 + 1]
+    sample = representatives(data.gram, live, data.weights[data.weights > 0])
     K, diagonal = data.gram.block(sample, sample), data.gram.diagonal[live]
-    variance = float(K.diagonal().mean() - K.mean())
-    spread = variance / 2 if variance > 1e-14 * diagonal.max() else float(diagonal.max()) or 1.0
+    spread = typical_squared_distance(K) / 4 or float(K.diagonal().min()) or 1.0
     narrow = np.ptp(diagonal) == 0 and K.min() >= 0 and diagonal[0] > 0
     return np.array([[spread, 0.0], [diagonal[0] / 2, -1.0]] if narrow else [[spread]])
 

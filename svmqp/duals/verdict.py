@@ -85,11 +85,11 @@ def _named(weights: np.ndarray) -> tuple[np.ndarray, str]:
 def not_separable(form: Formulation, alpha: np.ndarray) -> NotSeparableError:
     """The error for a hard margin whose α has run off along a ray."""
     ray = np.bincount(form.training.rows, alpha, form.training.gram.n)
-    points, named = _named(ray)
+    points, _ = _named(ray)
     ray[ray < ray[points].min()] = 0
     return NotSeparableError(
         f"The classes are not separable with {form.qp.gram.kernel}: in feature space, their convex hulls meet "
-        f"(to float64 precision) among points {named}. Use a finite C, as in c_svc(X, y, kernel, C=1).",
+        "(to float64 precision)",
         points,
         ray / ray.sum(),
     )

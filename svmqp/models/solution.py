@@ -99,7 +99,7 @@ class Solution:
     def offset(self) -> float:
         """b* in the Gram matrix's coordinates, which may be centred."""
         form, kkt = self.formulation, self.kkt
-        offset = float(kkt.multipliers @ form.intercept) / self.scale
+        offset = float(kkt.multipliers @ form.intercept) / self.scale + form.level
         if form.task == "novelty" and kkt.ok:
             # Within the tolerance, take the b at which no point on the boundary counts as an outlier.
             r, rises = kkt.reduced_gradient[: form.n_alpha], (kkt.beta < kkt.qp.upper)[: form.n_alpha]
@@ -111,7 +111,7 @@ class Solution:
         """The decision function. Where the Gram matrix was projected, it predicts through the projector."""
         form, gram = self.formulation, self.formulation.qp.gram
         c = np.bincount(form.qp.owner, self.kkt.beta, gram.n) / self.scale
-        offset, self_weight = self.offset, form.self_weight
+        offset, self_weight = self.offset + gram.offset(c), form.self_weight
         if self_weight and isinstance(gram.kernel, Precomputed):
             diagonal = form.training.gram.diagonal[form.training.rows][form.training.weights > 0]
             if np.ptp(diagonal) <= 1e-6 * diagonal.max():
@@ -121,7 +121,10 @@ class Solution:
     @property
     def intercept(self) -> float:
         """b*, the multiplier of the equality; the midpoint of its interval if it is not unique."""
-        return self.offset if self.formulation.qp.gram.origin is None else self.model.intercept
+        qp = self.formulation.qp
+        if qp.gram.origin is not None:
+            return self.model.intercept
+        return self.offset + qp.gram.offset(np.bincount(qp.owner, self.kkt.beta, qp.gram.n) / self.scale)
 
     @property
     def intercept_interval(self) -> tuple[float, float]:
@@ -143,8 +146,10 @@ class Solution:
     @property
     def offsets(self) -> dict[str, float]:
         """The primal's scalar variables by name: "b", "rho" or "epsilon", before any division by `scale`."""
+        levels = self.formulation.levels
+        multipliers = self.kkt.multipliers if levels is None else self.kkt.multipliers + levels
         return {
-            name: float(self.kkt.multipliers @ direction / np.square(direction).sum())
+            name: float(multipliers @ direction / np.square(direction).sum())
             for name, direction in self.formulation.offsets.items()
         }
 

@@ -1,6 +1,6 @@
 """A formulation as data: the training set, the standard form, and how to read a model from its optimum."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,20 @@ class Formulation:
     intercept: tuple[float, ...] = (1.0,)
     normalised: bool = False
     self_weight: float = 0.0
+    levels: Array | None = None
+    """What the stated problem's multipliers exceed m by. Targets far from zero reach the QP less their level."""
     bounds_on_f: Any = None
     """The constraints on f, as a `FunctionBounds`, if there are any."""
+
+    @property
+    def level(self) -> float:
+        """The part of b that was subtracted from the targets."""
+        return 0.0 if self.levels is None else float(self.levels @ self.intercept)
+
+    @property
+    def stated(self) -> QP:
+        """The QP with the targets as they were given."""
+        return self.qp if self.levels is None else replace(self.qp, linear=self.qp.linear - self.levels @ self.qp.A)
 
     def per_row(self, values: Array) -> Array:
         """Values of the variables α, with a row of the result for each twin and a column for each point."""

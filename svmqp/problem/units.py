@@ -1,0 +1,104 @@
+"""Robust sizes for the tolerance's unit. No minority of rows inflates them, and the rows' order does not matter."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..gram import Gram
+from ..gram.remote import RemoteRows
+from ..kernels import Precomputed
+from ..support.checks import Matrix
+
+Array = np.ndarray
+
+_NORMAL_MAD = 0.6745
+"""The median absolute deviation of a standard normal variable."""
+
+_TAILS = 1e-6
+"""Deviations below this share of the largest that f can follow, such as the tails of a bump, set no scale."""
+
+_FAR = 1e4
+"""Spreads from zero, past which values are measured from their median, so that residuals keep their digits."""
+
+_RESOLVED = 1e-9
+"""The least unit, as a share of a level that stays in the residuals and is rounded with them."""
+
+_SAMPLE = 64
+"""Points from which the spread in feature space is estimated."""
+
+
+class Scale(NamedTuple):
+    """The unit of some values, and the `level` to subtract from them, which is 0 unless they lie far from zero."""
+
+    unit: float
+    level: float
+
+
+def quantile(values: Array, weights: Array, share: float) -> float:
+    """The least value with at least that share of the weight at or below it. A weight equals repeating a value."""
+    order = values.argsort()
+    cumulative = weights[order].cumsum()
+    return float(values[order[cumulative.searchsorted(share * (1 - 1e-12) * cumulative[-1])]])
+
+
+def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolution: float = 0.0) -> Scale:
+    """The spread of values that f is to follow: the median absolute deviation, scaled like a standard deviation.
+
+    Where most values are equal or nearly so, that is no scale at all. The others then give one, but only up to
+    `reach`, which is how far one row can move f, or up to a `resolution` that the user chose, such as ε.
+    `movable` says that an intercept absorbs any level.
+    """
+    if not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    median = quantile(values, weights, 0.5)
+    deviation = np.abs(values - median)
+    if not (largest := float(deviation.max())):
+        return Scale(abs(median) or 1.0, 0.0)
+    spread = quantile(deviation, weights, 0.5) / _NORMAL_MAD
+    followed = min(largest, reach or largest)
+    if not spread:
+        apart = deviation > 0
+        spread = min(quantile(deviation[apart], weights[apart], 0.25), followed)
+    unit = max(spread, min(resolution, largest), _TAILS * followed)
+    if movable and abs(median) > _FAR * unit:
+        return Scale(unit, median)
+    return Scale(max(unit, _RESOLVED * abs(median)), 0.0)
+
+
+def representatives(gram: Gram, rows: Array, weights: Array) -> Array:
+    """A few of the points, evenly spaced by weight in an order that depends on their contents alone."""
+    X = gram.X
+    if isinstance(X, RemoteRows):
+        keys = X.ask(_keys, X.chunks, rows)
+    elif (isinstance(X, np.ndarray) or sp.issparse(X)) and not isinstance(gram.kernel, Precomputed):
+        keys = _keys(X, rows)
+    else:  # only the kernel knows these points
+        keys = gram.product(rows, rows, weights)
+    order = keys.argsort()
+    cumulative = weights[order].cumsum()
+    return rows[order[cumulative.searchsorted((np.arange(_SAMPLE) + 0.5) / _SAMPLE * cumulative[-1])]]
+
+
+def _keys(X: Matrix, rows: Array) -> Array:
+    """Each row's projection on one fixed direction."""
+    if isinstance(X, np.ndarray):
+        return (X @ np.cos(np.arange(X.shape[1])))[rows]
+    row_of_entry = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    return np.bincount(row_of_entry, X.data * np.cos(X.indices), X.shape[0])[rows]
+
+
+def typical_squared_distance(K: Array) -> float:
+    """The median over points of their median squared distance from the others, in the feature space of K.
+
+    If most points coincide, it is the lower quartile of the other distances, and if all do, zero.
+    """
+    own = K.diagonal()
+    lengths = own[:, None] + own
+    distances = lengths - 2 * K
+    distances[distances <= 1e-14 * lengths] = 0
+    middle = (len(K) - 1) // 2
+    typical = np.sort(np.sort(distances, axis=1)[:, middle])[middle]
+    if typical or not distances.any():
+        return float(typical)
+    return float(np.quantile(distances[distances > 0], 0.25, method="lower"))
