@@ -1,9 +1,13 @@
 """The derivation is right: its printed formulas are read back and evaluated at the solution."""
 
+import io
 import re
 import shutil
 import subprocess
 import sys
+import tracemalloc
+from contextlib import redirect_stdout
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import cvxpy as cp
@@ -14,8 +18,9 @@ from derivations import BUILD, LABELS, POLY, WEIGHTS, Reader, X, Z, along, symbo
 from markdown_it import MarkdownIt
 
 import svmqp as sq
-from svmqp.teach import explain
+from svmqp.teach import Source, explain
 from svmqp.teach.document import Formulas, Heading, Matrix, Table
+from svmqp.teach.explanation import statement
 
 THREE = np.array([[3, 3], [4, 3], [1, 1]]), np.array([1, 1, -1])
 XOR = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]), np.array([-1, 1, 1, -1])
@@ -44,14 +49,20 @@ def check_intercept(explanation, values):
         assert read.holds(joined(block)[0], along(1, np.arange(14)) == int(j))
 
 
+def members(read, when):
+    """Which of the points are in the case that a printed range of α describes."""
+    parts = re.split(" ([=<>]) ", when)
+    member = np.ones((14, 1, 1, 1), bool)
+    for left, relation, right in zip(parts[::2], parts[1::2], parts[2::2]):
+        excess = read(left) - read(right)
+        member &= {"=": np.abs(excess) < 1e-12, "<": excess < -1e-12, ">": excess > 1e-12}[relation]
+    return member
+
+
 def check_cases(explanation, values):
     read = Reader(values)
     for _, (when,), (then,), (count,), *_ in section(explanation, "Each point's KKT case", Table)[0].rows:
-        parts = re.split(" ([=<>]) ", when)
-        member = np.ones((14, 1, 1, 1), bool)
-        for left, relation, right in zip(parts[::2], parts[1::2], parts[2::2]):
-            excess = read(left) - read(right)
-            member &= {"=": np.abs(excess) < 1e-12, "<": excess < -1e-12, ">": excess > 1e-12}[relation]
+        member = members(read, when)
         assert member.sum() == int(count)
         assert read.holds(then, member)
 
@@ -118,7 +129,7 @@ def test_an_edit_that_cannot_be_verified_gets_no_primal_value():
     dual = BUILD["c_svc"]()
     with pytest.warns(sq.NotCertifiedWarning):
         explanation = explain(dual.subject_to(cp.diag(dual.alpha[:2]) >> 0.1 * np.eye(2)))
-    assert [line[0] for line in joined(section(explanation, "Strong duality")[0])] == ["D"]
+    assert [line[0] for line in joined(section(explanation, "The duality gap")[0])] == ["D"]
 
 
 @pytest.mark.parametrize("dual", [sq.c_svc(*THREE, C=0.2), sq.nu_svr([[1], [3]], [1, 2]), sq.svdd(THREE[0], POLY)])
@@ -196,6 +207,89 @@ def test_an_uncertified_answer_is_never_called_optimal():
     assert explanation.blocks[0].text[0].startswith("NOT certified")
     assert Heading("The optimum") not in explanation.blocks
     assert "value is optimal" not in flat(explanation)
+    assert "The limit max_iter stopped the solve" in flat(explanation) and "start=" in flat(explanation)
+    assert "Raise or drop --max-iter." in flat(explain(solution, source=Source(command_line=True)))
+
+
+@pytest.mark.filterwarnings("ignore::svmqp.NotCertifiedWarning")
+@pytest.mark.parametrize("steps", [0, 1, 3])
+@pytest.mark.parametrize("name", BUILD)
+def test_an_unfinished_answer_counts_its_violators(name, steps):
+    solution = BUILD[name]().solve("smo", max_iter=steps)
+    explanation = explain(solution)
+    if solution.kkt.ok or "there is no f" in flat(explanation):
+        assert solution.kkt.ok or solution.offsets["rho"] <= 1e-12
+        return
+    read, violators = Reader(symbols(solution, np.ones(14))), 0
+    for _, (when,), (then,), (meet,), (violate,) in section(explanation, "Each point's KKT case", Table)[0].rows:
+        holds = [read.holds(then, along(0, np.arange(14)) == at) for at in np.flatnonzero(members(read, when))]
+        assert (sum(holds), len(holds) - sum(holds)) == (int(meet), int(violate))
+        violators += int(violate)
+    assert violators and "b*" not in flat(explanation)
+
+
+def test_an_answer_that_fits_no_intercept_gets_no_interval():
+    with pytest.warns(sq.NotCertifiedWarning):
+        text = flat(explain(sq.c_svc(*THREE).solve("smo", max_iter=0)))
+    assert "needs b ≥ 1. Point 2 needs b ≤ −1. No b does both" in text and "≤ b ≤" not in text
+
+
+def test_an_infeasible_w_has_no_primal_value():
+    with pytest.warns(sq.NotCertifiedWarning):
+        explanation = explain(BUILD["hard"]().solve("smo", max_iter=1))
+    assert [line[0] for line in joined(section(explanation, "The duality gap")[0])] == ["D"]
+
+
+@pytest.mark.parametrize("change", [{"linear": -2 * LABELS}, {"upper": 1.0 * (LABELS > 0)}, {"ridge": np.ones(14)}])
+def test_a_formulation_altered_by_hand_is_refused(change):
+    form = BUILD["c_svc"]().formulation
+    with pytest.raises(sq.InputError, match="altered by hand"):
+        explain(sq.Dual(replace(form, qp=replace(form.qp, **change))))
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_narrow_stream_gets_readable_text(encoding):
+    explanations = [explain(sq.hard_margin(THREE[0], ["好", "好", "é"])), explain(BUILD["nu_svr"]())]
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding)) as stream:
+        print(*explanations, flush=True)
+    text = stream.buffer.getvalue().decode(encoding)
+    assert "alpha* = (1/4, 0, 1/4)" in text and "w = sum_i alpha_i y_i phi(x_i)" in text
+    assert set(re.findall(r"\\\w+", text)) == {"\\u597d"} | ({"\\xe9"} if encoding == "ascii" else set())
+
+
+class HashedNames:
+    def __len__(self):
+        return 2_000_000_000
+
+    def __getitem__(self, column):
+        return f"hash {column}"
+
+
+def test_the_width_of_sparse_data_costs_nothing():
+    wide = sp.csr_array(([1.0, 1, 3, 2, -1, -1], [5, 1_999_999_999] * 3, [0, 2, 4, 6]), (3, 2_000_000_000))
+    solution = sq.hard_margin(wide, THREE[1], intercept=False).solve("smo")
+    tracemalloc.start()
+    text, peak = flat(explain(solution, feature_names=HashedNames())), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "f(x) = 0.5 hash 5 + 0.5 hash 1999999999 " in text and peak < 50e6
+
+
+def test_a_source_leads_back_to_the_file():
+    source = Source(lines=[2, 3, 7], labels={1: "+1", -1: "01"}, origin=[10, 0], spread=[2, 0.5])
+    text = flat(explain(sq.hard_margin(*THREE), feature_names=["$a", "b"], source=source))
+    assert "“01” is y = −1, and “+1” is y = +1" in text and "1/4 k(x, x₂) − 1/4 k(x, x₇)" in text
+    assert "f(x) = 0.25 $a + b − 4.5" in text  # ½ (a − 10)/2 + ½ b/0.5 − 2
+
+
+def test_one_against_the_rest_keeps_its_label():
+    text = flat(explain(sq.one_vs_rest(X, np.resize(["d", "b", "c"], 14))))
+    assert "“the rest” is y = −1, and “b” is y = +1" in text and "True" not in text
+
+
+def test_a_dual_is_stated_without_a_solve():
+    stated = statement(sq.hard_margin(*XOR))  # which has no solution
+    assert "minimise ½ Σᵢ Σⱼ αᵢαⱼyᵢyⱼKᵢⱼ − Σᵢ αᵢ subject to Σᵢ αᵢyᵢ = 0 αᵢ ≥ 0" in flat(stated)
+    assert "<math" in stated.html()
 
 
 @pytest.mark.parametrize("build, first", [(sq.one_vs_one, "b against c"), (sq.one_vs_rest, "b against the rest")])

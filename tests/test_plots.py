@@ -6,7 +6,7 @@ import sys
 from itertools import combinations
 
 import cvxpy as cp
-import matplotlib
+import matplotlib.style
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_iris, make_circles, make_moons
 
 import svmqp as sq
-from svmqp.teach import plots
-from svmqp.teach.plots.style import FLOOR, as_typed
+from svmqp.teach import Source, plots
+from svmqp.teach.plots.fonts import can_draw
+from svmqp.teach.plots.style import FLOOR
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -179,9 +180,43 @@ def test_residuals_of_an_unfinished_solve():
     with pytest.warns(sq.NotCertifiedWarning):
         early = MOONS.dual.solve("smo", max_iter=5)
     ax = plots.plot_residuals(early, axes())
-    for name in early.kkt.worst():
-        np.testing.assert_array_equal(drawn(ax, name)[:, 1], np.maximum(getattr(early.kkt, name), FLOOR))
-    assert "NOT certified" in note(ax)
+    surplus, alpha = (2 * Y - 1) * early.decision_values - 1, early.alpha
+    expected = {"primal_feasibility": -surplus * (alpha < 5), "complementary_slackness": surplus * alpha / alpha.max()}
+    for name, values in expected.items():
+        np.testing.assert_allclose(drawn(ax, name)[:, 1], np.maximum(values, FLOOR), atol=1e-12)
+    assert drawn(ax, "dual_feasibility")[:, 1].max() == FLOOR and "NOT certified" in note(ax)
+    violates = np.maximum(*expected.values()) > 1e-8
+    assert_same_rows(drawn(plots.plot_alpha(early, axes()), "violators"), np.c_[surplus + 1, alpha][violates])
+
+
+def test_an_unfinished_solve_is_measured_from_the_true_optimum():
+    with pytest.warns(sq.NotCertifiedWarning):
+        early = MOONS.dual.solve("smo", max_iter=5)
+    (line,) = (line for line in plots.plot_convergence(early, axes()).lines if line.get_marker() == "x")
+    assert line.get_ydata()[-1] == pytest.approx(1 - early.objective / MOONS.objective)
+
+
+def test_axes_are_in_the_units_of_the_file():
+    origin, spread = np.array([1000, -5]), np.array([200, 0.01])
+    ax = plots.plot_boundary(MOONS, axes(), source=Source(origin=origin, spread=spread, labels={0: "00", 1: "+1"}))
+    assert_same_rows(drawn(ax, "free"), origin + spread * X[MOONS.free])
+    assert np.abs(MOONS.model.decision_function((traced(ax, "boundary") - origin) / spread)).max() < 5e-3
+    assert [text.get_text() for text in ax.get_legend().get_texts()[:2]] == ["00", "+1"]
+    assert ax.get_aspect() == "auto"
+
+
+def test_features_that_share_units_share_a_scale():
+    assert plots.plot_boundary(MOONS, axes()).get_aspect() == 1
+    assert plots.plot_boundary(MOONS, axes(), equal=False).get_aspect() == "auto"
+
+
+@pytest.mark.parametrize("name", ["boundary", "alpha", "residuals", "convergence", "feasible_set"])
+def test_nothing_is_black_on_a_dark_ground(name):
+    with matplotlib.style.context("dark_background"):
+        ax = getattr(plots, f"plot_{name}")(THREE, axes())
+    colours = [part.get_color() for part in [ax.title, *ax.texts, *ax.lines, *ax.get_legend().get_texts()]]
+    colours += [edge for part in ax.collections if part.get_gid() for edge in part.get_edgecolor() if edge[3]]
+    assert min(max(matplotlib.colors.to_rgb(colour)) for colour in colours) > 0.4
 
 
 @pytest.mark.parametrize("kernel", [RBF, sq.Sigmoid(1, -1)])
@@ -212,7 +247,7 @@ def test_the_feasible_set_is_cut_by_the_third_variable_s_box():
 def test_a_slice_shows_smo_s_real_steps(make):
     dual = make(X[:7], Y[:7], RBF)
     ax = plots.plot_feasible_set(dual, axes())
-    names = [f"α{star}{digit}" for star in ("", "*") for digit in "₀₁₂₃₄₅₆"]
+    names = [f"α{digit}{star}" for star in ("", "*") for digit in "₀₁₂₃₄₅₆"]
     shown = [names.index(ax.get_xlabel()), names.index(ax.get_ylabel())]
     with pytest.warns(sq.NotCertifiedWarning):
         steps = [dual.solve("smo", max_iter=k).alpha[shown] for k in range(4)]
@@ -266,7 +301,7 @@ def test_the_lift_separates_circles():
     np.testing.assert_allclose(phi @ phi.T, (inner @ inner.T) ** 2, atol=1e-12)
     assert "linearly separable" in note(ax)
     flat = plots.plot_lift(points, ring, axes())
-    assert (flat.get_xlabel(), flat.get_ylabel()) == ("x₁²", "x₂²") and "linearly separable" in note(flat)
+    assert (flat.get_xlabel(), flat.get_ylabel()) == ("(x⁽¹⁾)²", "(x⁽²⁾)²") and "linearly separable" in note(flat)
     assert "overlap" in note(plots.plot_lift(X, Y, axes()))
 
 
@@ -277,7 +312,8 @@ def test_large_problems_are_sampled_and_say_so():
         ax, file = plot(solution, axes()), io.BytesIO()
         ax.figure.savefig(file, format="svg")
         assert "30,000" in note(ax) and "random" in note(ax) and file.tell() < 400_000
-    assert drawn(ax, "complementary")[:, 1].max() == solution.kkt.complementary_slackness.max()
+    missed = (1 - (2 * labels - 1) * solution.decision_values)[solution.alpha < 1].max()
+    assert drawn(ax, "primal")[:, 1].max() == pytest.approx(max(missed, FLOOR))
     assert "matrix" not in vars(solution.dual.gram)
 
 
@@ -300,7 +336,7 @@ def test_what_cannot_be_drawn_is_refused(call, words):
 
 
 def test_labels_show_as_typed():
-    labels = ["$\\bad{$ <b>", "_类别" if len(as_typed()["fontfamily"]) > 1 else "_class"]
+    labels = ["$\\bad{$ <b>", "_类别" if can_draw("类别") else "_class"]
     ax = plots.plot_boundary(sq.c_svc(X, np.array(labels)[Y]).solve("smo"), axes(), labels)
     ax.figure.canvas.draw()  # mathtext would raise here, and a missing glyph would warn
     assert [text.get_text() for text in ax.get_legend().get_texts()[:2]] == labels

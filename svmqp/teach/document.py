@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .notation import one_line
+
 
 class Math(str):
     """Mathematics as a terminal shows it, such as "½‖w‖² + C Σᵢ ξᵢ". Any other string shows as typed."""
@@ -20,12 +22,8 @@ def prose(template: str, *typed: object) -> Text:
             spans.append(Math(part))
         else:
             first, *others = part.split("@")
-            spans.append(first + "".join(_one_line(next(values)) + other for other in others))
+            spans.append(first + "".join(one_line(next(values)) + other for other in others))
     return [span for span in spans if span]
-
-
-def _one_line(value: object) -> str:
-    return "".join(char if char.isprintable() or char in "\xa0\u3000" else " " for char in str(value))
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,11 @@ class Table:
 
 
 Block = Heading | Paragraph | Formulas | Matrix | Table
+
+
+def when(condition: object, words: str) -> str:
+    """The words if the condition holds, and otherwise nothing."""
+    return words if condition else ""
 
 
 def say(template: str, *typed: object) -> Paragraph:

@@ -1,20 +1,23 @@
 """`explain`: the derivation of one problem, from its primal to its proof."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
 from ..duals import Dual
-from ..duals.multiclass import MulticlassDual, MulticlassSolution
+from ..duals.multiclass import MulticlassSolution
 from ..models.solution import Solution
-from ..support.errors import InputError
-from .document import Block, Heading, Table, prose, say
+from .document import Block, Heading, Table, prose, say, show, when
+from .function import function_steps
 from .latex import as_latex
 from .numerals import Numerals, checks_exactly, decimal
 from .optimum import Optimum
 from .plain import as_markdown, as_text
-from .problem import LISTED, data_steps, dual_steps, kernel_steps, primal_steps
+from .problem import LISTED, data_steps, dual_programme, dual_steps, kernel_formula, kernel_steps, primal_steps
+from .proof import case_steps, duality_steps, residual_steps
+from .source import Naming, Source
+from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, is_built_in, require_built_in, worst_first
+from .verdict import verdict_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +28,11 @@ class Explanation:
     blocks: Sequence[Block]
 
     def __repr__(self) -> str:
-        return as_text(self.title, self.blocks)
+        return self.text(getattr(sys.stdout, "encoding", None) or "utf-8")
+
+    def text(self, encoding: str = "utf-8") -> str:
+        """For a terminal or a file. If the encoding lacks a symbol, the mathematics is spelled in ASCII."""
+        return as_text(self.title, self.blocks, encoding)
 
     def markdown(self) -> str:
         """With pipe tables, and mathematics between dollar signs."""
@@ -44,78 +51,83 @@ class Explanation:
     _repr_markdown_, _repr_html_ = markdown, html
 
 
-def explain(problem: Any, *, feature_names: Sequence[str] | None = None) -> Explanation:
+def explain(
+    problem: Subject, *, feature_names: Sequence[object] | None = None, source: Source | None = None
+) -> Explanation:
     """Derive a dual, or the dual of a solution, with its own numbers. A dual is solved first.
 
-    Of several classes it gives a summary and the first two-class problem.
+    Of several classes it gives a summary and one two-class problem: the worst that failed, or else the first.
     """
-    solution = solved(problem)
-    names = checked_names(feature_names, solution)
-    if isinstance(solution, Solution):
-        return Explanation(str(solution.dual), [say("@", solution.kkt), *_derivation(solution, names)])
-    first = next(iter(solution.solutions.values()))
-    return Explanation(str(solution.dual), [*_summary(solution), *_derivation(first, names)])
+    naming = Naming.checked(as_dual(problem).gram.X.shape, feature_names, source)
+    solution = as_solution(problem)
+    blocks: list[Block] = [say("@", verdict_of(solution, naming))]
+    if isinstance(solution, MulticlassSolution):
+        blocks += _summary(solution, naming)
+    return Explanation(str(solution.dual), [*blocks, *derivation(solution, naming)])
 
 
-def solved(problem: Any) -> Solution | MulticlassSolution:
-    if isinstance(problem, Dual | MulticlassDual):
-        return problem.solve()
-    if not isinstance(problem, Solution | MulticlassSolution):
-        raise InputError(
-            f"Expected a dual or its solution, but got {type(problem).__name__}, which does not hold the training "
-            "problem. Pass one such as c_svc(X, y, kernel, C), or the result of its solve()."
+def statement(dual: Dual) -> Explanation:
+    """The dual in symbols, as a notebook shows it. Nothing is solved."""
+    form = dual.formulation
+    if not is_built_in(form):
+        return Explanation(str(dual), [say("This dual was altered by hand; dual.problem states it.")])
+    formula = kernel_formula(dual.kernel)
+    kernel = show("Kᵢⱼ = k(xᵢ, xⱼ)" + when(formula, f",  k(x, z) = {formula}"))
+    edits = [say("Your edits add to this; explain(dual) lists them.")] if dual.is_edited else []
+    return Explanation(str(dual), [dual_programme(form), kernel, *edits])
+
+
+def derivation(solution: AnySolution, naming: Naming) -> Iterator[Block]:
+    """Every step for a solution or, of several classes, for the one problem that stands for them."""
+    if isinstance(solution, MulticlassSolution):
+        key = next(iter(solution.solutions)) if solution.kkt.ok else worst_first(solution)[0]
+        yield say(
+            "What follows derives the "
+            + ("first problem, @." if solution.kkt.ok else "worst problem, @.")
+            + when(not naming.source.command_line, " To see another, explain solution[key]."),
+            naming.problem(key),
         )
-    return problem
-
-
-def checked_names(feature_names: Any, solution: Solution | MulticlassSolution) -> list[str] | None:
-    if feature_names is None:
-        return None
-    count = solution.dual.gram.X.shape[1]
-    if isinstance(feature_names, str) or not hasattr(feature_names, "__len__") or len(feature_names) != count:
-        raise InputError(f"feature_names must list {count} names, one for each column of X; or leave it out.")
-    return [str(name) for name in feature_names]
-
-
-def problem_name(key: Any) -> str:
-    """A key of a multiclass solution, in words."""
-    return "{} against {}".format(*key) if isinstance(key, tuple) else f"{key} against the rest"
-
-
-def _derivation(solution: Solution, feature_names: Sequence[str] | None) -> Iterator[Block]:
-    form, write = solution.formulation, Numerals(checks_exactly(solution))
-    optimum = Optimum(solution, write)
-    yield from data_steps(form, feature_names)
+        solution, naming = solution[key], naming.within(key)
+    form = solution.formulation
+    require_built_in(form, "its derivation")
+    write = Numerals(checks_exactly(solution))
+    yield from data_steps(form, naming)
     yield from primal_steps(form)
     yield from kernel_steps(form, write)
-    yield from dual_steps(form, write)
+    yield from dual_steps(form, write, naming)
+    yield from _answer(solution, write, naming)
+
+
+def _answer(solution: Solution, write: Numerals, naming: Naming) -> Iterator[Block]:
+    optimum = Optimum(solution, write, naming)
     if solution.dual.is_edited:
         yield from optimum.edits()
     yield from optimum.alpha()
-    if form.equalities:
+    if not has_model(solution):
+        yield say("At this $α$ the margin's height $ρ$ is not yet positive, so there is no $f$ and no margin to show.")
+        return
+    if solution.formulation.equalities:
         yield from optimum.intercept()
-    yield from optimum.function()
-    yield from optimum.duality()
-    yield from optimum.cases()
+    yield from function_steps(solution, write, naming)
+    yield from duality_steps(solution, write)
+    yield from residual_steps(solution, write)
+    yield from case_steps(solution, write, naming)
 
 
-def _summary(solution: MulticlassSolution) -> Iterator[Block]:
-    problems, pairs = solution.solutions, solution.dual.strategy == "ovo"
-    yield say("@", solution.kkt)
+def _summary(solution: MulticlassSolution, naming: Naming) -> Iterator[Block]:
+    count, pairs = len(solution.solutions), solution.dual.strategy == "ovo"
+    keys = list(solution.solutions) if solution.kkt.ok else worst_first(solution)
     yield Heading("The problems")
     yield say(
-        f"The {len(solution.dual.classes)} classes give {len(problems):,} two-class problems. "
+        f"The {len(solution.dual.classes)} classes give {count:,} two-class problems. "
         + ("Each pair votes, and the class with the most votes wins." if pairs else "The largest $f(x)$ wins.")
-        + " The table shows the first few." * (len(problems) > LISTED)
+        + when(count > LISTED, f" The table shows the {'first' if solution.kkt.ok else 'worst'} few.")
     )
-    rows = [
-        [prose("@", problem_name(key)), [f"{each.formulation.training.n:,}"], [f"{len(each.support):,}"]]
-        + [prose(f"${decimal(each.objective)}$"), prose(f"${decimal(each.kkt.violation, 2)}$")]
-        for key, each in islice(problems.items(), LISTED)
-    ]
-    yield Table([[name] for name in ("problem", "points", "support vectors", "objective", "KKT violation")], rows)
-    yield say(
-        "What follows derives the first, @. To see another, explain solution[key]."
-        + " The label “True” marks the one class." * (not pairs),
-        problem_name(next(iter(problems))),
-    )
+    rows = []
+    for key in keys[:LISTED]:
+        each = solution[key]
+        counts = [[f"{each.formulation.training.n:,}"], [f"{len(each.support):,}"]]
+        figures = [prose(f"${decimal(each.objective)}$"), prose(f"${decimal(each.kkt.violation, 2)}$")]
+        rows.append([prose("@", naming.problem(key)), *counts, *figures, ["yes" if each.kkt.ok else "NO"]])
+    headings = ("problem", "points", "support vectors", "objective", "KKT violation", "certified")
+    yield Table([[name] for name in headings], rows)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from .document import Block, Formulas, Heading, Math, Matrix, Paragraph, Table, Text
-from .notation import SYMBOLS, to_latex
+from .notation import SYMBOLS, to_latex, with_names
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2.5cm]{geometry}
@@ -47,6 +47,7 @@ _FOREIGN = re.compile("[^ -ÿ“”]+")
 def as_latex(title: str, blocks: Sequence[Block]) -> str:
     """For pdflatex or, as its first line then says, for xelatex if a label goes beyond Latin-1."""
     body = "\n\n".join([f"\\section*{{{_inline([title])}}}", *map(_block, blocks), "\\end{document}\n"])
+    body = with_names(body, _as_typed)
     program, fonts = ("xelatex", _UNICODE) if "{\\labelfont " in body else ("pdflatex", _LATIN)
     return f"% !TeX program = {program}\n{_PREAMBLE % fonts}\n\n{body}"
 

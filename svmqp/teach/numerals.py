@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from ..models.solution import Solution
+from .notation import with_names
 
 SHOWN = 6
 """The entries of a vector, the terms of a sum and the rows of a matrix that are written out."""
@@ -38,21 +38,27 @@ class Numerals:
                 return str(fraction).replace("-", "−")
         return decimal(value, self.digits)
 
+    def of_size(self, unit: float) -> Callable[[float], str]:
+        """A writer of values of about that size, among which what is lost in rounding reads as the zero that it is."""
+        return lambda value: self(0.0 if abs(value) < 1e-11 * unit else value)
+
     def factor(self, value: float) -> str:
         """The number as it must be written after an operator."""
         text = self(value)
         return f"({text})" if text.startswith("−") else text
 
-    def vector(self, values: Any) -> str:
+    def vector(self, values: np.ndarray) -> str:
         """The first few entries, then dots."""
         most = 2 * SHOWN if self.exact else SHOWN
-        return "(" + ", ".join([*map(self, values[:most]), *["⋯"] * (len(values) > most)]) + ")"
+        return "(" + ", ".join([*map(self, values[:most]), *(["⋯"] if len(values) > most else [])]) + ")"
 
     def matrix(self, corner: np.ndarray, size: int) -> list[list[str]]:
         """The cells of a size × size matrix, from its top left corner."""
         short = Numerals(self.exact, 4)
-        cells = [[*map(short, row), *["⋯"] * (len(corner) < size)] for row in corner]
-        return cells + [["⋮"] * len(corner) + ["⋱"]] * (len(corner) < size)
+        cells = [list(map(short, row)) for row in corner]
+        if len(corner) == size:
+            return cells
+        return [*([*row, "⋯"] for row in cells), ["⋮"] * len(corner) + ["⋱"]]
 
     def terms(self, pairs: Iterable[tuple[float, str]]) -> list[str]:
         """Signed terms such as "− 1/4 α₂", from coefficients and symbols. Zeros are left out."""
@@ -69,7 +75,7 @@ def summed(terms: Sequence[str], start: str = "", width: int = 66) -> list[str]:
     first, *others = terms or ["+ 0"]
     lines = [start + first.removeprefix("+ ").replace("− ", "−", first.startswith("− "))]
     for term in others:
-        if len(lines[-1]) + len(term) < width:
+        if len(with_names(lines[-1] + term)) < width:
             lines[-1] += " " + term
         else:
             lines.append("    " + term)
@@ -79,7 +85,7 @@ def summed(terms: Sequence[str], start: str = "", width: int = 66) -> list[str]:
 def checks_exactly(solution: Solution) -> bool:
     """Whether the fractions nearest to α and the multipliers meet every KKT condition with no rounding at all."""
     qp, kkt = solution.formulation.qp, solution.kkt
-    irrational = qp.gram.kernel.linear_part == 0  # exp(−γd²) is a fraction only where it underflows
+    irrational = solution.dual.kernel.linear_part == 0  # exp(−γd²) is a fraction only where it underflows
     if qp.size > _CHECKED or irrational or solution.dual.is_edited or not kkt.ok:
         return False
     given = [_rational(each, 10**6, 1e-15) for each in (qp.hessian(), qp.linear, qp.A, qp.totals, qp.lower, qp.upper)]
@@ -96,7 +102,7 @@ def _rational(values: np.ndarray, denominator: int, within: float, least: float 
     """Each value as a fraction, or None if none is that near, relative to the largest value or to `least`."""
     size = np.abs(values[np.isfinite(values)]).max(initial=least)
 
-    def nearest(value: float) -> Any:
+    def nearest(value: float) -> Fraction | float | None:
         if math.isinf(value):
             return value
         fraction = Fraction(value).limit_denominator(denominator)

@@ -1,57 +1,67 @@
 """The first half of a derivation: the data, the primal, and the way from there to the dual."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from ..compute.points import in_layout
+from ..gram import Gram
 from ..kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Product, Scaled, Sigmoid, Sum
 from ..problem.formulation import Formulation
-from .document import Block, Formulas, Heading, Math, Matrix, Text, columns, programme, prose, say, show
-from .notation import subscript, superscript
+from .document import Block, Formulas, Heading, Math, Matrix, Text, columns, programme, prose, say, show, when
+from .notation import coordinate, subscript, superscript
 from .numerals import SHOWN, Numerals, decimal, summed
+from .source import Naming
 from .symbols import is_squared, symbols_of, with_bounds_on_f
 
 LISTED = 12
 """The rows of a table that are written out."""
 
+_COLUMNS = 4  # of X that are written out
 _LETTERS = {"C": "C", "nu": "ν", "epsilon": "ε", "quantile": "τ"}
 
 
-def coordinate(feature: int) -> str:
-    return "x" + superscript(f"({feature + 1})")
-
-
-def numbers(values: Any, write: Any = decimal) -> list[Text]:
+def numbers(values: Iterable[float], write: Callable[[float], str] = decimal) -> list[Text]:
     """A table's column of numbers."""
     return [[Math(write(value))] for value in values]
 
 
-def variable_name(form: Formulation, variable: int) -> str:
-    """α or α*, with the caller's row as its index."""
+def variable_name(form: Formulation, variable: int, naming: Naming) -> str:
+    """α or α*, with the reader's number of its row as the index."""
     twin, point = divmod(variable, form.training.n)
-    return f"α{subscript(form.training.rows[point])}{'*' * twin}"
+    return f"α{subscript(naming.rows(form.training.rows)[point])}{when(twin, '*')}"
 
 
-def data_steps(form: Formulation, feature_names: Sequence[str] | None) -> Iterator[Block]:
+def feature_heading(column: int, naming: Naming) -> Text:
+    """A feature's symbol, and its name if it has one."""
+    name = naming.feature(column)
+    return prose(f"${coordinate(column)}$" + when(name is not None, " @"), name)
+
+
+def data_steps(form: Formulation, naming: Naming) -> Iterator[Block]:
     data, X, weighted = form.training, form.training.gram.X, (form.training.weights != 1).any()
-    precomputed = isinstance(data.gram.kernel, Precomputed)
+    width = X.shape[1] if len(X.shape) == 2 and not isinstance(data.gram.kernel, Precomputed) else 0
+    rows, shown = data.rows[:LISTED], min(width, _COLUMNS) if X.dtype.kind in "fiub" else 0
+    size = f"with {width:,} feature{when(width > 1, 's')}" if shown else "known by their kernel values"
+    index = "its row $i$, counted from 0" if naming.source.lines is None else "its line $i$ in the file"
+    labels = [] if data.classes is None else [naming.label(label) for label in data.classes.tolist()]
     yield Heading("The data")
-    size = "given by their kernel values" if precomputed else f"with {X.shape[1]:,} feature{'s' * (X.shape[1] > 1)}"
-    words = f"There are {data.n:,} points {size}. Each is known by its row $i$, counted from 0."
-    if data.classes is not None:
-        words += " The label “@” is $y = −1$, and “@” is $y = +1$."
-    rows, shown = data.rows[:LISTED], 0 if precomputed else min(X.shape[1], 4)
-    if data.n > LISTED or 0 < shown < X.shape[1]:
-        words += " The table shows how they begin."
-    yield say(words, *([] if data.classes is None else data.classes))
-    table = [(prose("$i$"), numbers(rows, str))]
-    for at, values in enumerate(in_layout(X[rows][:, :shown], sparse=False).T if shown else []):
-        name = prose(f"${coordinate(at)}$" + " @" * bool(feature_names), feature_names and feature_names[at])
-        table.append((name, numbers(values)))
-    table += [(prose("$yᵢ$"), numbers(data.y[:LISTED]))] if data.y is not None else []
-    yield columns(table + [(prose("$sᵢ$"), numbers(data.weights[:LISTED]))] * int(weighted))
+    yield say(
+        f"There are {data.n:,} points {size}. Each is known by {index}."
+        + when(labels, " The label “@” is $y = −1$, and “@” is $y = +1$.")
+        + when(naming.is_scaled, " The features were scaled for training, and $x$ below means the scaled values.")
+        + when(data.n > LISTED or 0 < shown < width, " The table shows how they begin."),
+        *labels,
+    )
+    table = [(prose("$i$"), numbers(naming.rows(rows), str))]
+    for column, values in enumerate(in_layout(X[rows][:, :shown], sparse=False).T if shown else []):
+        scaled = when(naming.scaling(column) != (0, 1), ", scaled")
+        table.append(([*feature_heading(column, naming), *prose(scaled)], numbers(values)))
+    if data.y is not None:
+        table.append((prose("$yᵢ$"), numbers(data.y[:LISTED])))
+    if weighted:
+        table.append((prose("$sᵢ$"), numbers(data.weights[:LISTED])))
+    yield columns(table)
     if weighted:
         yield say("Point $i$ has the weight $sᵢ$. A point of weight 0 is left out of every sum and constraint.")
     if data.gram.origin is not None:
@@ -65,28 +75,28 @@ def primal_steps(form: Formulation) -> Iterator[Block]:
     """The primal, its Lagrangian, and what stationarity makes of each primal variable."""
     symbols, bounded = symbols_of(form), form.bounds_on_f is not None
     sides, squared, cost = symbols.sides, is_squared(form), f"½‖w‖²{symbols.cost}"
-    constraints = [side.constraint + f",  ξᵢ{side.star} ≥ 0" * bool(side.cap) for side in sides]
+    constraints = [side.constraint + when(side.cap, f",  ξᵢ{side.star} ≥ 0") for side in sides]
     lagrangian, multipliers, w = [f"L = {cost}"], [], f"w = Σᵢ {symbols.coefficient}φ(xᵢ)"
     for side in sides:
-        xi, eta = f"ξᵢ{side.star}", f"ηᵢ{side.star}"
-        slack = f" + {xi}" * bool(side.cap or squared)
-        lagrangian.append(f"  − Σᵢ αᵢ{side.star}({side.excess}{slack})" + f" − Σᵢ {eta}{xi}" * bool(side.cap))
-        multipliers += [f"αᵢ{side.star}", *[eta] * bool(side.cap)]
+        alpha, xi, eta = f"αᵢ{side.star}", f"ξᵢ{side.star}", f"ηᵢ{side.star}"
+        slack = when(side.cap or squared, f" + {xi}")
+        lagrangian.append(f"  − Σᵢ {alpha}({side.excess}{slack})" + when(side.cap, f" − Σᵢ {eta}{xi}"))
+        multipliers += [alpha, eta] if side.cap else [alpha]
     if bounded:
         symbols, low, value, high = with_bounds_on_f(form, symbols)
         constraints.append(f"{low} ≤ {value} ≤ {high}")
         lagrangian += [f"  − Σᵣ μᵣ⁻({value} − {low})", f"  + Σᵣ μᵣ⁺({value} − {high})"]
         multipliers, w = [*multipliers, "μᵣ⁻", "μᵣ⁺"], f"{w} + Σᵣ pᵣψᵣ,  pᵣ = μᵣ⁻ − μᵣ⁺"
     yield Heading("The primal")
-    yield say(symbols.aim + " There is no intercept." * (not form.equalities))
+    yield say(symbols.aim + when(not form.equalities, " There is no intercept."))
     yield programme([cost], constraints)
     yield say(_parameters(form) + "The map $φ$ takes a point to feature space.")
     if bounded:
         yield say(
             "The last line holds the constraints on $f$, each of the form $lᵣ ≤ Σₖ aᵣₖf(zₖ) ≤ uᵣ$. It uses "
-            + "$hᵣ = Σₖ aᵣₖk(zₖ, zₖ)$, " * bool(form.self_weight)
+            + when(form.self_weight, "$hᵣ = Σₖ aᵣₖk(zₖ, zₖ)$, ")
             + "$ψᵣ = Σₖ aᵣₖφ(zₖ)$ and $tᵣ = Σₖ aᵣₖ$. A bound that is absent has no multiplier."
-            + " These constraints can override the shares that $ν$ promises." * ("nu" in form.parameters)
+            + when("nu" in form.parameters, " These constraints can override the shares that $ν$ promises.")
         )
     yield Heading("The Lagrangian")
     yield say(f"Each constraint gets a multiplier, ${', '.join(multipliers)} ≥ 0$.")
@@ -127,24 +137,27 @@ def kernel_formula(kernel: Kernel) -> str | None:
 
 
 def kernel_steps(form: Formulation, write: Numerals) -> Iterator[Block]:
-    data, gram, c = form.training, form.training.gram, symbols_of(form).coefficient
-    formula, rows = kernel_formula(gram.kernel), data.rows[:SHOWN]
+    c = symbols_of(form).coefficient
     yield Heading("The kernel trick")
     yield say(
         "Put $w$ back into $L$, and $φ$ is left only in inner products. A kernel gives those directly, as "
         "$k(x, z) = φ(x)·φ(z)$, so $φ$ is never needed. The Gram matrix holds them all: $Kᵢⱼ = k(xᵢ, xⱼ)$."
     )
-    own = [f"k(x, z) = {formula}"] if formula else []
-    yield show(f"‖Σᵢ {c}φ(xᵢ)‖² = Σᵢ Σⱼ {c}{c.replace('ᵢ', 'ⱼ')}Kᵢⱼ", *own)
-    if not formula:
-        yield say("The kernel is @.", gram.kernel)
-    projection, used = gram.projection, write.matrix(gram.block(rows, rows), data.n)
+    yield show(f"‖Σᵢ {c}φ(xᵢ)‖² = Σᵢ Σⱼ {c}{c.replace('ᵢ', 'ⱼ')}Kᵢⱼ")
+    yield from gram_steps(form.training.gram, form.training.rows, write)
+
+
+def gram_steps(gram: Gram, points: np.ndarray, write: Numerals) -> Iterator[Block]:
+    """The kernel's formula, a corner of its matrix on the given points, and whether that had to be projected."""
+    formula, rows = kernel_formula(gram.kernel), points[:SHOWN]
+    yield show(f"k(x, z) = {formula}") if formula else say("The kernel is @.", gram.kernel)
+    projection, used = gram.projection, write.matrix(gram.block(rows, rows), len(points))
     if projection is None or projection.basis is None:
         yield Matrix("K", used)
         reason = "by construction" if projection is None else "on these points, as a check showed"
         yield say(f"$K$ is positive semidefinite {reason}, so the dual is convex and no projection is needed.")
         return
-    yield Matrix("K", write.matrix(gram.raw[np.ix_(rows, rows)], data.n))  # type: ignore[attr-defined]
+    yield Matrix("K", write.matrix(gram.raw[np.ix_(rows, rows)], len(points)))  # type: ignore[attr-defined]
     yield say(
         "$K = VΛVᵀ$ is not positive semidefinite, so no $φ$ has these inner products and the dual would not be "
         "convex. @ The result, $K₊ = V max(Λ, 0) Vᵀ$, is the nearest PSD matrix, at a Frobenius distance of "
@@ -154,17 +167,22 @@ def kernel_steps(form: Formulation, write: Numerals) -> Iterator[Block]:
     yield Matrix("K₊", used)
 
 
-def dual_steps(form: Formulation, write: Numerals) -> Iterator[Block]:
+def dual_programme(form: Formulation) -> Formulas:
+    """The dual in symbols."""
     symbols = symbols_of(form)
     box = [f"0 ≤ αᵢ{side.star} ≤ {side.cap}" if side.cap else "αᵢ ≥ 0" for side in symbols.sides]
     if form.bounds_on_f is not None:
         symbols, box = with_bounds_on_f(form, symbols)[0], [*box, "μᵣ⁻ ≥ 0,  μᵣ⁺ ≥ 0"]
+    return programme(summed(symbols.dual), [*map(" = ".join, symbols.conditions.values()), *box])
+
+
+def dual_steps(form: Formulation, write: Numerals, naming: Naming) -> Iterator[Block]:
     yield Heading("The dual")
     yield say(
         "What remains of $L$ is to be maximised over the multipliers, so svmqp minimises its negative."
-        + " Since $ηᵢ ≥ 0$, all that is left of $ηᵢ$ is a cap on $αᵢ$." * bool(symbols.sides[0].cap)
+        + when(symbols_of(form).sides[0].cap, " Since $ηᵢ ≥ 0$, all that is left of $ηᵢ$ is a cap on $αᵢ$.")
     )
-    yield programme(summed(symbols.dual), [*map(" = ".join, symbols.conditions.values()), *box])
+    yield dual_programme(form)
     if form.bounds_on_f is not None:
         yield say("Expanding the norm leaves only kernel values, among the points $xᵢ$ and $zₖ$.")
         return
@@ -176,7 +194,7 @@ def dual_steps(form: Formulation, write: Numerals) -> Iterator[Block]:
         yield Matrix("Q", write.matrix(Q, form.n_alpha))
         yield show(f"q = {write.vector(q)}")
         return
-    names = [variable_name(form, variable) for variable in range(form.n_alpha)]
+    names = [variable_name(form, variable, naming) for variable in range(form.n_alpha)]
     squares = [(Q[i, i] / 2, f"{name}²") for i, name in enumerate(names)]
     products = [(Q[i, j], names[i] + names[j]) for i, j in zip(*np.triu_indices(len(names), 1))]
     equalities = [

@@ -2,65 +2,87 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import matplotlib.style
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from .. import __version__
 from ..duals.multiclass import MulticlassSolution
-from ..kkt.certificate import RESIDUALS
 from ..models.solution import Solution
 from ..support.errors import InputError
 from ..support.files import replacing
 from . import plots
-from .explanation import checked_names, explain, problem_name, solved
+from .explanation import Explanation, derivation
+from .plots.fonts import can_draw
+from .rows import row_table
+from .source import Naming, Source
+from .standing import CASES
+from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, problems, worst_first
+from .verdict import verdict_of
 from .web import render
 
-_ROWS = 500
-_HEADINGS = {"alpha": "α", "f": "f(x)", "state": "case"}
+_PROBLEMS = 5000  # that the page lists, which is every pair of 100 classes
 
 
-class Cell(NamedTuple):
-    """`key` is the number to sort by, or None for text."""
+class Picture(NamedTuple):
+    description: str
+    address: str
+    """The image itself, as a data URI."""
 
-    text: str
-    key: float | None
+
+class ProblemLine(NamedTuple):
+    """One two-class problem's verdict. `place` is its number in the solution's own order."""
+
+    place: int
+    name: str
+    ok: bool
+    violation: float
+    points: int
+    support: int
+    wrong: int | None
 
 
 def report(
-    problem: Any,
+    problem: Subject,
     path: str | PathLike[str] | None = None,
     *,
     title: str | None = None,
-    feature_names: Sequence[str] | None = None,
+    feature_names: Sequence[object] | None = None,
     notes: Sequence[str] = (),
+    facts: Mapping[str, str] | None = None,
+    source: Source | None = None,
 ) -> Path | str:
     """Write the report of a dual or its solution, and return the path. Without a path, return the HTML.
 
-    The file needs no network. `notes` are lines to show under the verdict, such as how the data were prepared.
+    The file needs no network. `facts`, such as a test score, and `notes` are shown under the verdict.
+    `source` leads rows, labels and units back to a file.
     """
     if path is not None and not isinstance(path, str | PathLike):
         raise InputError(f"path must be a file's name such as 'report.html', but got {type(path).__name__}.")
-    solution = solved(problem)
-    names = checked_names(feature_names, solution)
-    table, total = _residuals(solution)
+    naming = Naming.checked(as_dual(problem).gram.X.shape, feature_names, source)
+    solution = as_solution(problem)
+    explanation = Explanation(str(solution.dual), list(derivation(solution, naming)))
     html = render(
         "report.html",
         title=title or str(solution.dual),
-        kkt=solution.kkt,
-        facts=_facts(solution),
+        verdict=verdict_of(solution, naming),
+        facts=_facts(solution, naming, facts or {}),
         notes=[notes] if isinstance(notes, str) else notes or (),
-        pictures=list(_pictures(solution, names)),
-        explanation=explain(solution, feature_names=names),
-        headings=[_HEADINGS.get(name, name.replace("_", " ")) for name in table.columns],
-        rows=[[_cell(name, value) for name, value in row.items()] for row in table.to_dict("records")],
-        total=total,
+        problems=_problem_lines(solution, naming) if isinstance(solution, MulticlassSolution) else [],
+        problem_count=len(problems(solution)),
+        pictures=_pictures(solution, naming),
+        explanation=explanation,
+        table=row_table(solution, naming),
+        cases=CASES,
+        whole_table="--residuals" if naming.source.command_line else "solution.table()",
         version=__version__,
     )
     if path is None:
@@ -70,65 +92,96 @@ def report(
     return Path(path)
 
 
-def _facts(solution: Solution | MulticlassSolution) -> dict[str, str]:
-    if isinstance(solution, Solution):
-        return {"problem": str(solution.dual), **solution.facts()}
-    return {"problem": str(solution.dual), "solver": solution.solver, "support vectors": f"{len(solution.support):,}"}
+def _facts(solution: AnySolution, naming: Naming, given: Mapping[str, str]) -> dict[str, str]:
+    """The solution's own summary, then the score and the class weights unless the caller has stated them."""
+    facts = {"problem": str(solution.dual)}
+    if isinstance(solution, MulticlassSolution):
+        facts |= {"solver": solution.solver, "support vectors": f"{len(solution.support):,}"}
+    elif has_model(solution):
+        facts |= solution.facts()
+    if naming.is_scaled and "intercept" in facts:
+        facts["intercept"] += " (on the scaled features)"
+    if not given.get("train") and (score := _training_score(solution)):
+        facts["train"] = score
+    if not given.get("class weights") and (weights := _class_weights(solution, naming)):
+        facts["class weights"] = weights
+    return facts | {name: text for name, text in given.items() if text}
 
 
-def _pictures(solution: Solution | MulticlassSolution, names: list[str] | None) -> Iterator[tuple[str, str]]:
-    """Each plot that applies, as its description and a PNG in base 64."""
-    drawings = {
-        "The training points and the model": partial(plots.plot_boundary, solution, feature_names=names),
-        "α against the decision function": partial(plots.plot_alpha, solution),
-        "The KKT residuals of each variable": partial(plots.plot_residuals, solution),
-        "The eigenvalues of the Gram matrix": partial(plots.plot_spectrum, solution.dual),
-        "The dual objective over its feasible set": partial(plots.plot_feasible_set, solution.dual),
-        "The KKT violation during the solve": partial(plots.plot_convergence, solution),
+def _wrong_side(solution: Solution) -> np.ndarray:
+    """The training rows that a two-class problem puts on the wrong side."""
+    data = solution.formulation.training
+    return data.rows[(solution.decision_values > 0) != (data.y > 0)]
+
+
+def _training_score(solution: AnySolution) -> str:
+    if not all(map(has_model, problems(solution))):
+        return ""
+    if isinstance(solution, MulticlassSolution):
+        # A row that is on the right side in each of its problems wins the vote, so only the others are predicted.
+        doubtful = np.unique(np.concatenate([_wrong_side(part) for part in problems(solution)]))
+        codes, classes = solution.dual.problems.codes, solution.dual.classes
+        predicted = solution.model.predict(solution.dual.gram.X[doubtful])
+        wrong, count = int((predicted != classes[codes[doubtful]]).sum()), int((codes >= 0).sum())
+    elif (data := solution.formulation.training).classes is not None:
+        wrong, count = len(_wrong_side(solution)), data.n
+    elif data.y is not None:
+        return f"root mean square error {np.sqrt(np.mean((solution.decision_values - data.y) ** 2)):.4g}"
+    else:
+        return f"{np.count_nonzero(solution.decision_values < 0):,} of {data.n:,} points outside the region"
+    return f"accuracy {1 - wrong / count:.1%} ({wrong:,} of {count:,} misclassified)"
+
+
+def _class_weights(solution: AnySolution, naming: Naming) -> str:
+    """Each class's weight, if the weights differ and go by class alone."""
+    if isinstance(solution, MulticlassSolution):
+        classes, codes, weights = solution.dual.classes, solution.dual.problems.codes, solution.dual.problems.weights
+    elif (data := solution.formulation.training).classes is not None:
+        classes, codes, weights = data.classes, (data.y > 0).astype(int), data.weights
+    else:
+        return ""
+    typical = np.ones(len(classes))
+    typical[codes[codes >= 0]] = weights[codes >= 0]
+    if (typical == 1).all() or (typical[codes] != weights)[codes >= 0].any():
+        return ""
+    return ", ".join(f"{naming.label(label)}: {weight:.4g}" for label, weight in zip(classes.tolist(), typical))
+
+
+def _problem_lines(solution: MulticlassSolution, naming: Naming) -> list[ProblemLine]:
+    places, lines = {key: place for place, key in enumerate(solution.solutions)}, []
+    for key in worst_first(solution)[:_PROBLEMS]:
+        part = solution[key]
+        wrong = len(_wrong_side(part)) if has_model(part) else None
+        counts = part.formulation.training.n, len(part.support), wrong
+        lines.append(ProblemLine(places[key], naming.problem(key), part.kkt.ok, part.kkt.violation, *counts))
+    return lines
+
+
+def _pictures(solution: AnySolution, naming: Naming) -> list[Picture]:
+    """The page is white whatever style the caller's own plots have."""
+    with matplotlib.style.context(["default", {"svg.fonttype": "none"}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # such text is left to the browser, below
+        return list(_drawn(solution, naming))
+
+
+def _drawn(solution: AnySolution, naming: Naming) -> Iterator[Picture]:
+    source = naming.source
+    drawings: dict[str, Callable[..., object]] = {
+        "The training points and the model": partial(plots.plot_boundary, feature_names=naming.features, source=source),
+        "α against the decision function": plots.plot_alpha,
+        "The KKT residuals of each variable": plots.plot_residuals,
+        "The eigenvalues of the Gram matrix": plots.plot_spectrum,
+        "The dual objective over its feasible set": partial(plots.plot_feasible_set, source=source),
+        "The KKT violation during the solve": plots.plot_convergence,
     }
     for description, draw in drawings.items():
-        figure, png = Figure(figsize=(5.6, 4.6), layout="constrained"), io.BytesIO()
+        figure, image = Figure(figsize=(5.6, 4.6), layout="constrained"), io.BytesIO()
         try:
-            draw(ax=figure.add_subplot())
+            draw(solution, ax=figure.add_subplot())
         except InputError:  # how a plot says that it does not apply, as a boundary to a precomputed kernel
             continue
-        figure.savefig(png, format="png", dpi=150, metadata={"Software": None})
-        yield description, base64.b64encode(png.getvalue()).decode()
-
-
-def _residuals(solution: Solution | MulticlassSolution) -> tuple[pd.DataFrame, int]:
-    """The variables with the worst residuals, in their own order, and how many there are in all."""
-    if isinstance(solution, Solution):
-        return _worst(_variables(solution)), solution.kkt.qp.size
-    parts = {problem_name(key): _worst(_variables(each)) for key, each in solution.solutions.items()}
-    table = pd.concat(parts, names=["problem"]).reset_index("problem").reset_index(drop=True)
-    return _worst(table), sum(each.qp.size for each in solution.kkt.values())
-
-
-def _variables(solution: Solution) -> pd.DataFrame:
-    form, table = solution.formulation, solution.table()
-    data, added = form.training, form.qp.size - form.n_alpha
-    table["point"] = np.r_[np.resize(data.rows, form.n_alpha), np.full(added, np.nan)]
-    if data.classes is not None:
-        table.insert(1, "label", [*map(str, data.classes[(data.y > 0).astype(int)]), *[""] * added])
-    if len(table) > data.n:
-        kinds = ["α"] * data.n + ["α*"] * (form.n_alpha - data.n)
-        if form.bounds_on_f is not None:
-            kinds += [f"{'lower' if side > 0 else 'upper'} bound {r}" for r, side in zip(*form.bounds_on_f.variables)]
-        table.insert(1, "variable", kinds)
-    return table
-
-
-def _worst(table: pd.DataFrame) -> pd.DataFrame:
-    """Among equal residuals, which are mostly exact zeros, the larger α is the more telling."""
-    order = np.lexsort((-table["alpha"], -table[list(RESIDUALS)].max(axis=1)))
-    return table.iloc[np.sort(order[:_ROWS])]
-
-
-def _cell(column: str, value: Any) -> Cell:
-    if isinstance(value, str):
-        return Cell(value, None)
-    if np.isnan(value):
-        return Cell("", None)
-    style = ".0f" if column == "point" else ".1e" if column in RESIDUALS and value else ".6g"
-    return Cell(format(value + 0.0, style), value)
+        # An SVG holds its words as text, for the reader's browser to set if this machine has no font for them.
+        is_png = can_draw("".join(text.get_text() for text in figure.findobj(Text)))
+        figure.savefig(image, format="png" if is_png else "svg", dpi=150)
+        kind = "png" if is_png else "svg+xml"
+        yield Picture(description, f"data:image/{kind};base64,{base64.b64encode(image.getvalue()).decode()}")

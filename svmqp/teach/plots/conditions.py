@@ -1,49 +1,61 @@
 """The KKT conditions, point by point."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from ...kkt.certificate import RESIDUALS
 from ...models.solution import Solution
+from ..document import when
+from ..standing import Standing
+from ..subjects import AnySolution, Subject, as_solution, problems, require_built_in
 from . import style
-from .subjects import SHOWN, as_solution, caveats, problems, sample, states, tube
+from .sampling import SHOWN, caveats, require_model, sample, states, tube
 
 Array = np.ndarray
 
-_LABELS = {"classification": ("y·f(x)", "α"), "regression": ("y − f(x)", "α − α*"), "novelty": ("f(x)", "α")}
+_LABELS = {"classification": ("yᵢf(xᵢ)", "αᵢ"), "regression": ("yᵢ − f(xᵢ)", "αᵢ − αᵢ*"), "novelty": ("f(xᵢ)", "αᵢ")}
 
 
-def plot_alpha(solution: Any, ax: Any = None) -> Any:
+def plot_alpha(solution: Subject, ax: Axes | None = None) -> Axes:
     """α against y·f(x), on the step that complementary slackness demands."""
-    solution, ax = as_solution(solution), style.axes(ax)
+    solution = as_solution(solution)
     parts = problems(solution)
+    require_model(solution)
+    require_built_in(parts[0].formulation, "its step")
+    ax = style.axes(ax)
     key, note = draw_alpha(ax, solution)
     across, up = _LABELS[parts[0].formulation.task]
     if any(np.any((weights := part.formulation.training.weights) * (weights - 1)) for part in parts):
         up += ", per unit of the point's weight"
-    edited = "The edits add forces of their own, which move points off this step." * parts[0].dual.is_edited
+    edited = when(parts[0].dual.is_edited, "The edits add forces of their own, which move points off this step.")
     return style.finish(ax, "Complementary slackness", (across, up), [note, edited, *caveats(solution)], key)
 
 
-def draw_alpha(ax: Any, solution: Any) -> tuple[style.Key, str]:
+def draw_alpha(ax: Axes, solution: AnySolution) -> tuple[style.Key, str]:
     """The points and the step, with limits to suit them. Returns the legend and a note on sampling."""
     parts = problems(solution)
-    x, alpha, state = np.concatenate([_positions(part) for part in parts], axis=1)
+    x, alpha, state, violates = np.concatenate([_positions(part) for part in parts], axis=1)
     chosen, note = sample(len(x))
     step = _step(parts[0], x, alpha)
-    key = {"what optimality demands": ax.plot(*step, color=style.INK, lw=1, gid="step")[0]}
+    key: style.Key = {"what optimality demands": ax.plot(*step, color=style.ink(ax), lw=1, gid="step")[0]}
     for place, (name, look) in enumerate(style.STATE_LOOKS.items()):
         if count := np.count_nonzero(state == place):
             own = chosen[state[chosen] == place]
             key[f"{name} ({count:,})"] = style.marks(ax, x[own], alpha[own], look, name, 5.5)
+    if count := np.count_nonzero(violates):
+        own = chosen[violates[chosen] > 0]
+        ring = ax.plot(x[own], alpha[own], "o", mfc="none", mec=style.RED, ms=9, mew=0.8, gid="violators")[0]
+        key[f"violates its condition ({count:,})"] = ring
     low, high = min(np.nanmin(step[1]), alpha.min()), max(np.nanmax(step[1]), alpha.max())
     ax.set(xlim=step[0, [0, -1]], ylim=(low - 0.05 * (high - low), high + 0.05 * (high - low)))
     return key, note
 
 
 def _positions(solution: Solution) -> Array:
-    """The two coordinates and the state of each row with weight. Per unit of weight, all share one cap."""
+    """For each row with weight: its two coordinates, its state, and whether it violates its condition.
+
+    α is per unit of weight, so that all rows share one cap.
+    """
     form, f = solution.formulation, solution.decision_values
     y, weights = form.training.y, form.training.weights
     if form.task == "regression":
@@ -51,7 +63,8 @@ def _positions(solution: Solution) -> Array:
     else:
         x, alpha = f if y is None else y * f, solution.alpha
     live = weights > 0
-    return np.array([x[live], alpha[live] / weights[live], states(solution)[live]])
+    violates = form.per_row(Standing(solution.kkt).violates).max(axis=0)
+    return np.array([x[live], alpha[live] / weights[live], states(solution)[live], violates[live]])
 
 
 def _step(solution: Solution, x: Array, alpha: Array) -> Array:
@@ -72,37 +85,55 @@ def _step(solution: Solution, x: Array, alpha: Array) -> Array:
     return np.array([[left, edges[0], edges[0], right], [start, top, 0, 0]])
 
 
-def plot_residuals(solution: Any, ax: Any = None) -> Any:
-    """Each variable's four KKT residuals, against the tolerance."""
-    solution, ax = as_solution(solution), style.axes(ax)
-    parts = problems(solution)
+def plot_residuals(solution: Subject, ax: Axes | None = None) -> Axes:
+    """The four KKT residuals of `kkt.textbook()`, variable by variable, against the tolerance."""
+    solution = as_solution(solution)
+    require_model(solution)
+    ax = style.axes(ax)
     frame_residuals(ax)
     key, note = draw_residuals(ax, solution)
-    plain = len(parts) == 1 and parts[0].kkt.qp.size == parts[0].formulation.training.n
-    notes = [f"Violation {solution.kkt.violation:.1e}. Exact zeros lie on the floor.", note, *caveats(solution)]
-    return style.finish(ax, "KKT residuals", ("point" if plain else "dual variable", "residual"), notes, key)
+    scale = "Each is relative to the unit of f or to the largest α. Exact zeros lie on the floor."
+    notes = [f"Violation {solution.kkt.violation:.1e}.", scale, note, *caveats(solution)]
+    return style.finish(ax, "KKT residuals", ("entry of α", "residual"), notes, key)
 
 
-def frame_residuals(ax: Any) -> None:
+def frame_residuals(ax: Axes) -> None:
     """The scales of the residuals' axes."""
     ax.set(yscale="log", ylim=(style.FLOOR / 4, 10))
-    ax.xaxis.get_major_locator().set_params(integer=True, nbins=5)
+    ax.locator_params("x", integer=True, nbins=5)
 
 
-def draw_residuals(ax: Any, solution: Any) -> tuple[style.Key, str]:
+def draw_residuals(ax: Axes, solution: AnySolution) -> tuple[style.Key, str]:
     """The markers and the tolerance. Returns the legend and a note on sampling."""
     parts = problems(solution)
-    values = np.array([np.concatenate([getattr(part.kkt, name) for part in parts]) for name in RESIDUALS])
+    values = np.concatenate([_relative_residuals(part) for part in parts], axis=1)
     count = values.shape[1]
     chosen, note = sample(count)
     if note:  # a sample alone could hide the one point that fails
-        chosen = np.union1d(chosen, np.argsort(values.max(axis=0))[-SHOWN // 10 :])
+        chosen = np.union1d(chosen, np.argsort(values[1:].max(axis=0))[-SHOWN // 10 :])
         note = f"The worst {SHOWN // 10} of {count:,} variables, and a random {SHOWN:,}."
-    key = {}
+    key: style.Key = {}
     for place, (name, row) in enumerate(zip(RESIDUALS, values)):
         label = f"{name.replace('_', ' ')} " + (f"≤ {row.max():.1e}" if row.any() else "= 0")
-        key[label] = style.marks(ax, chosen, style.on_scale(row[chosen]), place, name, 6 - 0.8 * place)
+        if name == "stationarity":  # one number for the whole problem
+            key[label] = ax.plot(chosen, style.on_scale(row[chosen]), color=style.look(place)[0], gid=name)[0]
+        else:
+            key[label] = style.marks(ax, chosen, style.on_scale(row[chosen]), place, name, 6.8 - 0.9 * place)
     ax.set_xlim(-0.5 - 0.02 * count, 1.02 * count - 0.5)
     if values.max() > 5:
-        ax.set_ylim(top=5 * style.on_scale(values.max()))
-    return key | style.tolerance_line(ax.axhline, parts[0].kkt.tol), note
+        ax.set_ylim(top=5 * float(style.on_scale(values.max())))
+    return key | style.tolerance_line(ax, ax.axhline, parts[0].kkt.tol), note
+
+
+def _relative_residuals(solution: Solution) -> Array:
+    """A row for each of `RESIDUALS`, free of units, so that one tolerance serves them all."""
+    kkt = solution.kkt
+    residuals, largest = Standing(kkt).residuals, np.abs(kkt.beta).max() or 1.0
+    return np.array(
+        [
+            np.full(len(kkt.beta), residuals.stationarity / largest),
+            residuals.primal_feasibility / kkt.unit,
+            residuals.dual_feasibility / largest,
+            residuals.complementary_slackness / largest / kkt.unit,
+        ]
+    )

@@ -1,10 +1,11 @@
 """The dual objective over the feasible set of a tiny problem, and the way SMO crosses it."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import scipy.linalg
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from ...duals import Dual
@@ -12,17 +13,18 @@ from ...problem.formulation import Formulation
 from ...problem.qp import QP
 from ...solve.feasible import feasible
 from ...support.errors import InputError
+from ..problem import variable_name
+from ..source import Naming, Source
+from ..subjects import Subject, as_dual, stopped
 from . import style
-from .subjects import as_dual, stopped
 
 Array = np.ndarray
 
 _VARIABLES = 20  # past which one plane says too little about the set
 _STEPS = 40
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-def plot_feasible_set(dual: Any, ax: Any = None) -> Any:
+def plot_feasible_set(dual: Subject, ax: Axes | None = None, *, source: Source | None = None) -> Axes:
     """The objective over the feasible α, with two of them as the axes and SMO's iterates on top.
 
     Three points give the whole set. More give its slice through SMO's start and the optimum.
@@ -51,12 +53,12 @@ def plot_feasible_set(dual: Any, ax: Any = None) -> Any:
         beta = origin + places @ basis
         return (beta * (beta @ hessian / 2 + qp.linear)).sum(axis=-1)
 
-    ax, labels = style.axes(ax), [_name(form, variable) for variable in shown]
+    ax, labels = style.axes(ax), [_name(form, variable, Naming(source or Source())) for variable in shown]
     corners = _corners(qp, origin, basis, reach)
     notes = ["Lower is better."]
     if dimension == 1:
         line = np.linspace(corners.min(), corners.max(), 200)[:, None]
-        key = {"feasible α": ax.plot(line[:, 0], objective(line), color=style.BLUE, gid="feasible set")[0]}
+        key: style.Key = {"feasible α": ax.plot(line[:, 0], objective(line), color=style.BLUE, gid="feasible set")[0]}
         at, goal, labels = np.c_[at, objective(at)], np.r_[goal, best.objective], [*labels, "dual objective"]
     else:
         key = _draw_set(ax, corners, objective)
@@ -68,7 +70,7 @@ def plot_feasible_set(dual: Any, ax: Any = None) -> Any:
         notes.append(f"The set goes on beyond α = {reach:.3g}.")
     away = np.abs(origin + at[:, : len(basis)] @ basis - path).max(axis=1) > 1e-7 * reach
     key |= _draw_steps(ax, at, away, best.iterations)
-    star = ax.plot(*goal, "*", color=style.ORANGE, mec="black", ms=15, zorder=6, gid="optimum")[0]
+    star = ax.plot(*goal, "*", color=style.ORANGE, mec=style.ink(ax), ms=15, zorder=6, gid="optimum")[0]
     key[f"optimum, {best.objective:.6g}"] = star
     return style.finish(ax, "The dual objective over its feasible set", labels, notes, key)
 
@@ -106,8 +108,8 @@ def _corners(qp: QP, origin: Array, basis: Array, reach: float) -> Array:
     return corners
 
 
-def _draw_set(ax: Any, corners: Array, objective: Any) -> style.Key:
-    outline = ax.add_patch(Polygon(corners, fill=False, ec=style.INK, lw=1.2, zorder=3, gid="feasible set"))
+def _draw_set(ax: Axes, corners: Array, objective: Callable[[Array], Array]) -> style.Key:
+    outline = ax.add_patch(Polygon(corners, fill=False, ec=style.ink(ax), lw=1.2, zorder=3, gid="feasible set"))
     low, high = style.frame(ax, corners, 0.06)
     grid = np.stack(np.meshgrid(*np.linspace(low, high, 150).T), axis=-1)
     values = objective(grid)
@@ -122,18 +124,18 @@ def _draw_set(ax: Any, corners: Array, objective: Any) -> style.Key:
     return {"feasible set": outline}
 
 
-def _draw_steps(ax: Any, at: Array, away: Array, iterations: int) -> style.Key:
+def _draw_steps(ax: Axes, at: Array, away: Array, iterations: int) -> style.Key:
     count = f"first {_STEPS} of {iterations}" if iterations > _STEPS else str(iterations)
-    key = {f"SMO's steps ({count})": ax.plot(*at.T, "o-", color=style.RED, ms=5, lw=1.5, zorder=4, gid="steps")[0]}
-    key["start"] = ax.plot(*at[0], "s", color=style.RED, mec="black", ms=8, zorder=5)[0]
+    key: style.Key = {
+        f"SMO's steps ({count})": ax.plot(*at.T, "o-", color=style.RED, ms=5, lw=1.5, zorder=4, gid="steps")[0]
+    }
+    key["start"] = ax.plot(*at[0], "s", color=style.RED, mec=style.ink(ax), ms=8, zorder=5)[0]
     if away.any():
-        key["step off this slice"] = ax.plot(*at[away].T, "o", mfc="white", mec=style.RED, ms=5, zorder=5)[0]
+        key["step off this slice"] = ax.plot(*at[away].T, "o", mfc=style.paper(ax), mec=style.RED, ms=5, zorder=5)[0]
     return key
 
 
-def _name(form: Formulation, variable: int) -> str:
-    """Numbered from 1, as in the mathematics."""
-    twin, row = divmod(variable, form.training.n)
+def _name(form: Formulation, variable: int, naming: Naming) -> str:
     if variable >= form.n_alpha:
         return f"multiplier {variable - form.n_alpha} of the constraints on f"
-    return "α" + "*" * twin + str(row).translate(_SUBSCRIPTS)
+    return variable_name(form, variable, naming)

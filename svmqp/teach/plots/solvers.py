@@ -3,18 +3,24 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
+from ...duals import Dual
 from ...models.solution import Solution
 from ...solve.pipeline import ONE_SHOT
 from ...studies.comparison import Comparison, compare
+from ...support.errors import InputError, SvmqpError
+from ..document import when
+from ..subjects import Subject, as_dual, as_solution, problems, stopped
 from . import style
-from .subjects import as_dual, as_solution, caveats, problems, sample, stopped
+from .fonts import as_typed
+from .sampling import caveats, sample
 
 _RUNS = 50  # lines that one plot can hold
 _REPLAYS = 12
 
 
-def plot_convergence(solution: Any, ax: Any = None) -> Any:
+def plot_convergence(solution: Subject, ax: Axes | None = None) -> Axes:
     """The KKT violation at each entry of the solution's history, marked by the stage that reported it."""
     solution, ax = as_solution(solution), style.axes(ax)
     parts = problems(solution)
@@ -22,26 +28,26 @@ def plot_convergence(solution: Any, ax: Any = None) -> Any:
     stages: dict[str, list[tuple[int, float]]] = {}
     for place in chosen:
         history = parts[place].history
-        points = [(entry.iterations, style.on_scale(entry.violation)) for entry in history]
+        points = [(entry.iterations, float(style.on_scale(entry.violation))) for entry in history]
         ax.plot(*zip(*points), color=style.GREY, lw=0.8 * (len(points) > 3), gid="history")
         for entry, point in zip(history, points):
             stages.setdefault(entry.stage, []).append(point)
-    key = {}
+    key: style.Key = {}
     for place, (stage, points) in enumerate(stages.items()):
         iterations, violations = zip(*points)
         key[stage] = style.marks(ax, iterations, violations, place, stage, 7)
     if len(parts) == 1 and (replay := _replay(parts[0])):
         limits, violations, errors = zip(*replay)
-        key["reruns: violation"] = ax.plot(limits, violations, ".:", color=style.INK, lw=1, gid="replay")[0]
+        key["reruns: violation"] = ax.plot(limits, violations, ".:", color=style.ink(ax), lw=1, gid="replay")[0]
         key["reruns: objective error"] = ax.plot(limits, errors, "x:", color=style.PINK, lw=1, ms=5)[0]
-        note = f"Reruns are {solution.solver} stopped early, with no polish."
+        note = f"Reruns are {solution.solver} stopped early, with no polish. Errors are from the certified optimum."
     ax.set_yscale("log")
-    key |= style.tolerance_line(ax.axhline, parts[0].kkt.tol)
+    key |= style.tolerance_line(ax, ax.axhline, parts[0].kkt.tol)
     last = max(1, *(parts[place].iterations for place in chosen))
     ax.set_xlim(-0.04 * last, 1.04 * last)
-    ax.xaxis.get_major_locator().set_params(integer=True, nbins=5)
+    ax.locator_params("x", integer=True, nbins=5)
     notes = ["One marker a round; only a certificate covers every variable.", *caveats(solution), note]
-    labels = "iterations", "KKT violation" + ", or relative error" * ("reruns: violation" in key)
+    labels = "iterations", "KKT violation" + when("reruns: violation" in key, ", or relative error")
     return style.finish(ax, f"Convergence of {solution.solver}", labels, notes, key)
 
 
@@ -57,21 +63,27 @@ def _replay(solution: Solution) -> list[tuple[int, float, float]]:
             return []
     limits = np.unique(np.linspace(1, count, _REPLAYS).astype(int)).tolist()
     runs = [stopped(dual, solver, tol=solution.kkt.tol, max_iter=limit, polish=False) for limit in limits]
+    try:
+        optimum = solution.objective if solution.kkt.ok else dual.solve("smo").objective
+    except SvmqpError:  # the stop came before the solver could find that there is no optimum
+        return []
     return [
-        (limit, style.on_scale(run.kkt.violation), _error(run.objective, solution.objective))
+        (limit, float(style.on_scale(run.kkt.violation)), float(_error(run.objective, optimum)))
         for limit, run in zip(limits, runs)
     ]
 
 
-def _error(objective: Any, final: Any) -> Any:
+def _error(objective: np.ndarray | float, final: np.ndarray | float) -> np.ndarray:
     """The objective's relative error. An answer just off its bounds has a large violation, yet little of this."""
     return style.on_scale(np.abs(objective - final) / np.where(final == 0, 1, np.abs(final)))
 
 
-def plot_comparison(comparison: Any, ax: Any = None) -> Any:
+def plot_comparison(comparison: Comparison | Subject, ax: Axes | None = None) -> Axes:
     """Each solver's KKT violation by itself and after the polish, with its time. A dual is compared first."""
     if not isinstance(comparison, Comparison):
-        comparison = compare(as_dual(comparison))
+        if not isinstance(dual := as_dual(comparison), Dual):
+            raise InputError("Solvers are compared on one problem; pass a pair's dual, such as dual.duals[a, b].")
+        comparison = compare(dual)
     ax, records = style.axes(ax), [trial.record() for trial in comparison]
     rows = np.arange(len(records))
     names = "raw_violation", "violation", "raw_objective", "objective"
@@ -79,14 +91,15 @@ def plot_comparison(comparison: Any, ax: Any = None) -> Any:
     (own, final), error = style.on_scale(figures[:2]), _error(*figures[2:])
     ax.set(xscale="log", xlim=(style.FLOOR / 4, 10 * max([1, *own[np.isfinite(own)]])), ylim=(len(rows) - 0.5, -0.5))
     ax.hlines(rows, final, own, color=style.GREY, lw=0.8)
-    key = {"own violation": style.marks(ax, own, rows, 1, "own", 10)}
+    key: style.Key = {"own violation": style.marks(ax, own, rows, 1, "own", 10)}
     key["own objective error"] = style.marks(ax, error, rows, 3, "error", 5)
     key["final violation"] = style.marks(ax, final, rows, 0, "final", 7)
     for trial in comparison:
         if trial.solution is not None:
-            key |= style.tolerance_line(ax.axvline, trial.solution.kkt.tol)
+            key |= style.tolerance_line(ax, ax.axvline, trial.solution.kkt.tol)
             break
-    ax.set_yticks(rows, [_caption(record) for record in records], **style.as_typed())
+    captions = [_caption(record) for record in records]
+    ax.set_yticks(rows, captions, **as_typed("".join(captions)))
     notes = ["Own: the solver's answer before the polish."]
     return style.finish(ax, "Solvers side by side", ("KKT violation, or relative error", ""), notes, key)
 
@@ -95,5 +108,5 @@ def _caption(record: dict[str, Any]) -> str:
     if record["error"]:
         return f"{record['solver']}\nfailed"
     time = f"{record['seconds']:.3g} s" if record["seconds"] >= 1 else f"{1000 * record['seconds']:.3g} ms"
-    remark = "\nNOT certified" if not record["ok"] else "\nrescued" * (record["finished_by"] == "rescue")
+    remark = "\nNOT certified" if not record["ok"] else when(record["finished_by"] == "rescue", "\nrescued")
     return f"{record['solver']}\n{time}{remark}"

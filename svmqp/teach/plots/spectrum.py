@@ -1,17 +1,17 @@
 """The eigenvalues of the Gram matrix, before and after the PSD projection."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 
+from ..subjects import Subject, as_dual
 from . import style
 from .boundary import short_name
-from .subjects import as_dual, sample
+from .sampling import sample
 
 _LARGEST = 1000  # rows of the block whose eigenvalues are computed
 
 
-def plot_spectrum(dual: Any, ax: Any = None) -> Any:
+def plot_spectrum(dual: Subject, ax: Axes | None = None) -> Axes:
     """The Gram matrix's eigenvalues from the largest down, and what the projection did to the negative ones."""
     dual, ax = as_dual(dual), style.axes(ax)
     gram = dual.gram
@@ -26,7 +26,7 @@ def plot_spectrum(dual: Any, ax: Any = None) -> Any:
         values = np.linalg.eigvalsh(gram.block(rows[chosen], rows[chosen]))[::-1]
         notes = [note, "The kernel is PSD by construction, so K₊ = K." if projection is None else str(projection)]
     rank = np.arange(1, len(values) + 1)
-    key = {"K, before the projection": style.marks(ax, rank, values, 1, "before", 6)}
+    key: style.Key = {"K, before the projection": style.marks(ax, rank, values, 1, "before", 6)}
     key["K₊, after it"] = ax.plot(
         rank, np.maximum(values, 0), ".-", color=style.BLUE, ms=3, lw=1, zorder=4, gid="after"
     )[0]
@@ -39,6 +39,6 @@ def plot_spectrum(dual: Any, ax: Any = None) -> Any:
     decades = top / 100.0 ** np.arange(4)
     ax.set_yticks([tick for tick in (*-decades, 0, *decades) if tick >= ax.get_ylim()[0]])
     ax.minorticks_off()
-    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.locator_params("x", integer=True)
     title = f"Gram spectrum of {short_name(gram.kernel)}"
     return style.finish(ax, title, ("rank", "eigenvalue (log, linear near 0)"), notes, key)

@@ -3,17 +3,20 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ...studies.paths import Path
 from ...support.errors import InputError
+from ..document import when
+from ..subjects import problems
 from . import style
-from .subjects import problems
+from .fonts import as_typed
 
 _WRITTEN = 8  # cells a side, up to which each has room for its score
 
 
-def plot_path(path: Any, ax: Any = None) -> Any:
+def plot_path(path: Path, ax: Axes | None = None) -> Axes:
     """The counts of free and bounded support vectors along a path, and ‖w‖ = 1 / margin on the right."""
     if not isinstance(path, Path):
         raise InputError(f"plot_path takes the result of path(dual, C=[...]), but got {type(path).__name__}.")
@@ -25,14 +28,14 @@ def plot_path(path: Any, ax: Any = None) -> Any:
         hard, values = values[-1] == np.inf, np.minimum(values, beyond)
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(lambda C, _: "∞" if hard and 0.99 * beyond < C else f"{C:g}")
-    key = {}
+    key: style.Key = {}
     for place, name in zip(style.STATE_LOOKS.values(), ("support", "free", "bounded")):
         counts = [sum(len(getattr(part, name)) for part in parts) for parts in steps]
         colour, shape = style.look(place)
         label = "all support vectors" if name == "support" else name
         key[label] = ax.plot(values, counts, marker=shape, color=colour, ms=5, gid=name)[0]
-    ax.yaxis.get_major_locator().set_params(integer=True)
-    notes = ["Not every solution is certified."] * (not all(solution.kkt.ok for solution in path))
+    ax.locator_params("y", integer=True)
+    notes = [when(not all(solution.kkt.ok for solution in path), "Not every solution is certified.")]
     if len(steps[0]) > 1:
         notes.append(f"Summed over {len(steps[0])} two-class problems.")
     else:
@@ -41,14 +44,14 @@ def plot_path(path: Any, ax: Any = None) -> Any:
         key["‖w‖ (right axis)"] = right.plot(values, norms, "o--", color=style.BLUE, ms=3, gid="norm")[0]
         if 0 < 30 * min(norms) < max(norms):
             right.set_yscale("log")
-        right.set_ylabel("‖w‖ = 1 / margin", size=9.5, color=style.BLUE, **style.as_typed())
+        right.set_ylabel("‖w‖ = 1 / margin", size=9.5, color=style.BLUE, **as_typed())
         right.tick_params(which="both", labelsize=style.SMALL, colors=style.BLUE)
         right.spines[["top", "left", "bottom"]].set_visible(False)
-    name = "C" if path.parameter == "C" else "ν"
+    name = {"nu": "ν", "epsilon": "ε"}.get(path.parameter, path.parameter)
     return style.finish(ax, f"The path in {name}", (name, "support vectors"), notes, key)
 
 
-def plot_grid(svccv: Any, ax: Any = None) -> Any:
+def plot_grid(svccv: Any, ax: Axes | None = None) -> Axes:
     """A fitted `SVCCV`'s mean score for each C and γ, with the best outlined."""
     if not hasattr(svccv, "cv_results_"):
         raise InputError("plot_grid takes a fitted SVCCV; call SVCCV(...).fit(X, y) first.")
@@ -61,7 +64,7 @@ def plot_grid(svccv: Any, ax: Any = None) -> Any:
     image = ax.imshow(scores, cmap="cividis", origin="lower", aspect="auto", interpolation="nearest")
     if max(scores.shape) <= _WRITTEN:
         for (row, column), score in np.ndenumerate(scores):
-            colour = "black" if image.norm(score) > 0.55 else "white"
+            colour = "black" if score - np.nanmin(scores) > 0.55 * (np.nanmax(scores) - np.nanmin(scores)) else "white"
             ax.text(column, row, f"{score:.3f}", ha="center", va="center", size=style.SMALL - 0.5, color=colour)
     for axis, values in (ax.xaxis, Cs), (ax.yaxis, gammas):
         places = range(0, len(values), -(-len(values) // _WRITTEN))
@@ -70,9 +73,9 @@ def plot_grid(svccv: Any, ax: Any = None) -> Any:
     corner = (Cs.index(C) - 0.5, gammas.index(gamma) - 0.5)
     best = ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=style.RED, lw=2.5, clip_on=False, zorder=4, gid="best"))
     style.colour_bar(ax, image, f"mean score over {svccv.n_splits_} folds")
-    key = {f"best: C = {_number(C)}, γ = {_number(gamma)}, score {svccv.best_score_:.4g}": best}
+    key: style.Key = {f"best: C = {_number(C)}, γ = {_number(gamma)}, score {svccv.best_score_:.4g}": best}
     return style.finish(ax, "Cross-validation", ("C", "γ"), key=key)
 
 
-def _number(value: Any) -> str:
+def _number(value: float | str) -> str:
     return value if isinstance(value, str) else f"{float(f'{value:.3g}'):g}"

@@ -1,8 +1,7 @@
 """Where a solution's points go on the page, and what its model says at each place there."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +11,11 @@ from ...duals.multiclass import MulticlassSolution
 from ...gram.lazy import without_empty_columns
 from ...support.checks import Matrix
 from ...support.errors import InputError
-from .subjects import problems, sample, states
+from ..document import when
+from ..notation import coordinate
+from ..source import Naming
+from ..subjects import AnySolution, problems
+from .sampling import sample, states
 
 Array = np.ndarray
 
@@ -20,6 +23,7 @@ CLASS_AXIS = "class, in sorted order"
 
 _WORK = 2e10  # multiplications for one grid of decision values, about a second
 _HELD = 1e7  # coordinates in one grid of dense points
+_ALIKE = 4  # the ratio of two features' ranges, up to which they are taken to share a unit
 _WIDEST = 1000  # features, past which that grid is too coarse
 
 
@@ -49,37 +53,54 @@ class View:
     side: int = 300
     curve: Callable[[Array], Array] | None = None
     """f along the horizontal axis, where that is the only feature."""
+    shares_units: bool = False
+    """Whether both axes seem to measure in one unit."""
 
 
-def cloud_of(solution: Any) -> Cloud:
+def cloud_of(solution: AnySolution, naming: Naming) -> Cloud:
     """A point in several problems takes its largest α, and is free if it is free in any."""
     n = solution.dual.gram.n
     group, alpha, live, free = np.zeros(n, int), np.zeros(n), np.zeros(n, bool), np.zeros(n, bool)
     many, classes = isinstance(solution, MulticlassSolution), solution.model.classes
-    for key, part in zip(solution.solutions if many else [None], problems(solution)):
+    keys = list(solution.solutions) if isinstance(solution, MulticlassSolution) else [None]
+    for key, part in zip(keys, problems(solution)):
         training = part.formulation.training
         rows = training.rows
         live[rows] |= training.weights > 0
         free[rows] |= states(part) == 1
         alpha[rows] = np.maximum(alpha[rows], np.abs(part.coef) * part.scale)
-        if many and solution.dual.strategy == "ovr":
+        if many and classes is not None and not isinstance(key, tuple):  # one class against the rest
             group[rows[training.y > 0]] = classes.tolist().index(key)
-        elif classes is not None:
+        elif classes is not None and training.classes is not None:
             group[rows] = classes.searchsorted(training.classes)[(training.y > 0).astype(int)]
     chosen, note = sample(int(live.sum()))
     rows = live.nonzero()[0][chosen]
-    names = [] if classes is None else [str(label) for label in classes.tolist()]
+    names = [] if classes is None else [naming.label(label) for label in classes.tolist()]
     return Cloud(rows, group[rows], np.where(free, 1, 2 * (alpha > 0))[rows], alpha[rows], names, note)
 
 
-def view_of(solution: Any, cloud: Cloud, feature_names: Sequence[Any] | None = None) -> View:
-    """The features themselves if they fit on the page, and otherwise a view that says what it is."""
+def view_of(solution: AnySolution, cloud: Cloud, naming: Naming) -> View:
+    """The features themselves, in the file's units, if they fit on the page; otherwise a view that says what it is."""
+    view, d = _as_trained(solution, cloud, naming), solution.dual.gram.X.shape[1]
+    if d > 2 or (d == 2 and solution.model.task == "regression"):
+        return view
+    (origin, spread), (second_origin, second_spread) = naming.scaling(0), naming.scaling(1) if d == 2 else (0.0, 1.0)
+    origins, spreads = np.array([origin, second_origin]), np.array([spread or 1.0, second_spread or 1.0])
+    field, curve, points = view.field, view.curve, origins + spreads * view.points
+    ranges = np.ptp(points, axis=0)
+    return replace(
+        view,
+        points=points,
+        field=field and (lambda u, v: field((u - origins[0]) / spreads[0], (v - origins[1]) / spreads[1])),
+        curve=curve and (lambda u: curve((u - origins[0]) / spreads[0])),
+        shares_units=bool(d == 2 and ranges.max() <= _ALIKE * (ranges.min() or np.inf)),
+    )
+
+
+def _as_trained(solution: AnySolution, cloud: Cloud, naming: Naming) -> View:
     X, model = solution.dual.gram.X[cloud.rows], solution.model
     d, many = X.shape[1], isinstance(solution, MulticlassSolution)
-    names = None if feature_names is None else [str(name) for name in feature_names]
-    if names is not None and len(names) != d:
-        raise InputError(f"feature_names has {len(names)} names, but the data have {d} features; give one for each.")
-    own = names or ["x₁" if d > 1 else "x", "x₂"]
+    own = [naming.feature(column) or (coordinate(column) if d > 1 else "x") for column in range(min(d, 2))]
 
     def value(Z: Array) -> Array:
         scores = model.decision_function(Z)
@@ -94,8 +115,8 @@ def view_of(solution: Any, cloud: Cloud, feature_names: Sequence[Any] | None = N
     x = in_layout(X[:, :1], sparse=False)[:, 0]
     if many and d == 1:
         return View(np.c_[x, cloud.group], (own[0], CLASS_AXIS), lambda u, v: curve(u) + 0 * v[:, None])
-    if many:
-        return _slice(X, value, names, min(side, int((_HELD / d) ** 0.5)))
+    if isinstance(solution, MulticlassSolution):
+        return _slice(X, value, naming, min(side, int((_HELD / d) ** 0.5)))
     training = solution.formulation.training
     at = training.rows.searchsorted(cloud.rows)
     f = solution.decision_values[at]
@@ -106,7 +127,7 @@ def view_of(solution: Any, cloud: Cloud, feature_names: Sequence[Any] | None = N
     note = f"{d:,} features, seen along f(x), so each point lies on its true side of every line."
     if model.task == "regression":
         return View(np.c_[f, training.y[at]], ("prediction f(x)", "target y"), lambda u, v: v[:, None] - u, note)
-    scores, labels, _ = _components(X, names)
+    scores, labels, _ = _components(X, naming)
     other = int(np.argmin(np.abs((f - f.mean()) @ scores) / (np.linalg.norm(scores, axis=0) + 1e-300)))
     return View(np.c_[f, scores[:, other]], ("f(x)", labels[other]), lambda u, v: u + 0 * v[:, None], note)
 
@@ -115,9 +136,9 @@ def _on_grid(value: Callable[[Array], Array], u: Array, v: Array) -> Array:
     return value(np.stack(np.meshgrid(u, v), axis=-1).reshape(-1, 2)).reshape(len(v), len(u))
 
 
-def _slice(X: Matrix, value: Callable[[Array], Array], names: list[str] | None, side: int) -> View:
+def _slice(X: Matrix, value: Callable[[Array], Array], naming: Naming, side: int) -> View:
     """No single f orders many classes, so this is the model on the plane of two principal components."""
-    scores, labels, directions = _components(X, names)
+    scores, labels, directions = _components(X, naming)
     note = f"{X.shape[1]:,} features, projected onto a plane."
     if X.shape[1] > _WIDEST or directions.shape[1] != X.shape[1]:
         return View(scores, labels, None, f"{note} That is too many to draw regions for.")
@@ -131,7 +152,7 @@ def _slice(X: Matrix, value: Callable[[Array], Array], names: list[str] | None, 
     return View(scores, labels, lambda u, v: _on_grid(on_plane, u, v), note, side)
 
 
-def _components(X: Matrix, names: list[str] | None) -> tuple[Array, tuple[str, str], Array]:
+def _components(X: Matrix, naming: Naming) -> tuple[Array, tuple[str, str], Array]:
     """The first two principal components: scores, axis labels and directions. Sparse X stays sparse."""
     from sklearn.decomposition import PCA
 
@@ -143,9 +164,14 @@ def _components(X: Matrix, names: list[str] | None) -> tuple[Array, tuple[str, s
     pca = PCA(2, svd_solver="arpack" if sp.issparse(packed) else "randomized", random_state=0)
     with np.errstate(invalid="ignore"):  # identical points have no variance to share out
         scores = pca.fit_transform(packed)
-    first, second = (
-        f"principal component {place + 1} ({share:.0%} of variance"
-        + (f"; led by {names[np.abs(direction).argmax()]})" if names and len(names) == len(direction) else ")")
-        for place, (share, direction) in enumerate(zip(np.nan_to_num(pca.explained_variance_ratio_), pca.components_))
-    )
-    return scores, (first, second), pca.components_
+    used = np.arange(X.shape[1]) if packed.shape[1] == X.shape[1] else np.unique(sp.csr_array(X).indices)
+
+    def label(place: int) -> str:
+        share = np.nan_to_num(pca.explained_variance_ratio_[place])
+        leader = naming.feature(int(used[np.abs(pca.components_[place]).argmax()]))
+        return (
+            f"principal component {place + 1}{when(naming.is_scaled, ' of the scaled features')} "
+            f"({share:.0%} of variance{when(leader, f'; led by {leader}')})"
+        )
+
+    return scores, (label(0), label(1)), pca.components_
