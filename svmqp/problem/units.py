@@ -15,6 +15,9 @@ Array = np.ndarray
 _NORMAL_MAD = 0.6745
 """The median absolute deviation of a standard normal variable."""
 
+_MIDDLE = np.array([0.5 - 1e-12, 0.5 + 1e-12])
+"""Half of the weight, give or take the rounding of its sum."""
+
 _TAILS = 1e-6
 """Deviations below this share of the largest that f can follow, such as the tails of a bump, set no scale."""
 
@@ -42,6 +45,14 @@ def quantile(values: Array, weights: Array, share: float) -> float:
     return float(values[order[cumulative.searchsorted(share * (1 - 1e-12) * cumulative[-1])]])
 
 
+def median(values: Array, weights: Array) -> float:
+    """The weighted median, midway between two values that share the middle."""
+    order = values.argsort()
+    cumulative = weights[order].cumsum()
+    low, high = values[order[cumulative.searchsorted(_MIDDLE * cumulative[-1])]].tolist()
+    return low / 2 + high / 2
+
+
 def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolution: float = 0.0) -> Scale:
     """The spread of values that f is to follow: the median absolute deviation, scaled like a standard deviation.
 
@@ -51,19 +62,19 @@ def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolut
     """
     if not weights.all():
         values, weights = values[weights > 0], weights[weights > 0]
-    median = quantile(values, weights, 0.5)
-    deviation = np.abs(values - median)
+    centre = median(values, weights)
+    deviation = np.abs(values - centre)
     if not (largest := float(deviation.max())):
-        return Scale(abs(median) or 1.0, 0.0)
-    spread = quantile(deviation, weights, 0.5) / _NORMAL_MAD
+        return Scale(abs(centre) or 1.0, 0.0)
+    spread = min(quantile(deviation, weights, 0.5) / _NORMAL_MAD, largest)
     followed = min(largest, reach or largest)
     if not spread:
         apart = deviation > 0
         spread = min(quantile(deviation[apart], weights[apart], 0.25), followed)
     unit = max(spread, min(resolution, largest), _TAILS * followed)
-    if movable and abs(median) > _FAR * unit:
-        return Scale(unit, median)
-    return Scale(max(unit, _RESOLVED * abs(median)), 0.0)
+    if movable and abs(centre) > _FAR * unit:
+        return Scale(unit, centre)
+    return Scale(max(unit, _RESOLVED * abs(centre)), 0.0)
 
 
 def representatives(gram: Gram, rows: Array, weights: Array) -> Array:
