@@ -1,99 +1,69 @@
 """The decision functions of many two-class problems, evaluated together."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..compute.evaluate import Combinations
 from ..compute.jit import jit
-from ..compute.points import in_layout, shifted
+from ..compute.points import in_layout
 from ..kernels import Kernel
-from ..kernels.rkhs import as_points, columns_of, is_linear, linear_scale
+from ..kernels.rkhs import columns_of, is_linear, linear_scale
 from ..kkt import Certificate
-from ..support.checks import Matrix, finite_values
+from ..support.checks import Matrix
 from ..support.display import html_table
-from .model import lazy_on_dask
+from .base import HELD_VALUES, KernelModel
 
 Array = np.ndarray
 
-_HELD_VALUES = 1 << 22  # pairwise decision values in memory at once
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MulticlassModel:
-    """Problem p has fₚ(x) = Σⱼ coef[p, j] k(x − origin, pointsⱼ − origin) + offsets[p], for a CSR `coef`.
+class MulticlassModel(KernelModel):
+    """With `strategy` "ovr", problem p is class p against the rest, and fₚ is that class's score.
 
-    With `strategy` "ovo" the problems are the pairs (0, 1), (0, 2), ..., (1, 2), ..., and as with two classes
-    f is positive for the larger label. With "ovr", problem p is class p against the rest.
+    With "ovo" the problems are the pairs (0, 1), (0, 2), ..., (1, 2), ..., and as with two classes f is positive for
+    the larger label. A class scores its votes, plus under a third of a vote that settles ties: by confidence or, in a
+    model read from LIBSVM, in favour of the class with the lowest `precedence`.
     """
 
     kernel: Kernel
     points: Matrix
-    coef: Any
+    coef: Matrix
     offsets: Array
     classes: Array
     strategy: str
     origin: Array | None = None
+    precedence: Array | None = None
     task = "classification"
+    self_weight = 0.0
 
     @property
-    def n_features(self) -> int:
-        return int(self.points.shape[1])
-
-    @cached_property
     def w(self) -> Matrix:
-        """Σⱼ coef[p, j] (pointsⱼ − origin) for each problem: w itself, for a linear kernel."""
-        return self.coef @ shifted(self.points, self.origin)
-
-    @property
-    def intercepts(self) -> Array:
-        """Each problem's b, in the features as they were given."""
-        return (
-            self.offsets
-            if self.origin is None
-            else self.offsets - (self.kernel.linear_part or 0) * (self.w @ self.origin)
-        )
+        """Each problem's w, for a linear kernel."""
+        return self.directions
 
     @cached_property
     def _terms(self) -> Callable[[Matrix], Array]:
         if not is_linear(self.kernel):
-            return Combinations(columns_of(self.kernel, shifted(self.points, self.origin)), self.coef)
-        w = linear_scale(self.kernel) * self.w.T
-        w = np.ascontiguousarray(in_layout(w, sparse=False)) if w.shape[0] * w.shape[1] <= _HELD_VALUES else w
+            return Combinations(columns_of(self.kernel, self.centred_points), self.coef)
+        w = linear_scale(self.kernel) * self.directions.T
+        w = np.ascontiguousarray(in_layout(w, sparse=False)) if w.shape[0] * w.shape[1] <= HELD_VALUES else w
         return lambda X: in_layout(X @ w, sparse=False)
 
-    def _values(self, X: Any) -> Iterator[Array]:
-        X, terms = as_points(X, self.kernel, self.n_features), self._terms
-        height = _HELD_VALUES // len(self.offsets) + 1
-        for top in range(0, max(X.shape[0], 1), height):
-            yield finite_values(terms(shifted(X[top : top + height], self.origin)) + self.offsets)
+    def _sums(self, X: Matrix) -> Array:
+        return self._terms(X)
 
-    @lazy_on_dask
-    def problem_values(self, X: Any) -> Array:
-        """fₚ(x), with a column for each pair or class. Each support vector is evaluated once."""
-        return np.concatenate(list(self._values(X)))
-
-    @lazy_on_dask
-    def decision_function(self, X: Any) -> Array:
-        """A score for each class. For pairs it is the votes, plus under a third of a vote for confidence."""
+    def scores(self, values: Array) -> Array:
         if self.strategy == "ovr":
-            return self.problem_values(X)
-        return np.concatenate([_votes(np.ascontiguousarray(values), len(self.classes)) for values in self._values(X)])
+            return values
+        scores = _votes(np.ascontiguousarray(values), len(self.classes))
+        return scores if self.precedence is None else scores.round() + 1 / (4 + self.precedence)
 
-    @lazy_on_dask
-    def predict(self, X: Any) -> Array:
-        """The class with the highest score."""
-        return self.interpret(self.decision_function(X))
-
-    def interpret(self, scores: Array) -> Array:
-        """The predictions that go with scores."""
-        return self.classes[scores.argmax(axis=1)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_terms", "w")}
+    def with_points(self, points: Matrix, origin: Array | None) -> Self:
+        return replace(self, points=points, origin=origin)
 
     def __repr__(self) -> str:
         terms = self.points.shape[0]

@@ -1,0 +1,139 @@
+"""One model with k outputs. It holds its support vectors, and nothing else of the training."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from functools import cached_property, wraps
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from ..compute.points import Points, shifted
+from ..kernels import Kernel, Precomputed
+from ..kernels.rkhs import as_points
+from ..support.checks import Matrix, finite_values, is_dask
+from ..support.errors import InputError
+
+Array = np.ndarray
+SomeModel = TypeVar("SomeModel", bound="KernelModel")
+
+HELD_VALUES = 1 << 22  # decision values in memory at once
+
+
+def lazy_on_dask(method: Callable[[SomeModel, Matrix], Array]) -> Callable[[SomeModel, Matrix], Array]:
+    """Make a model's method, which treats each row by itself, return a Dask array when it is given one."""
+
+    @wraps(method)
+    def rowwise(model: SomeModel, X: Matrix) -> Array:
+        if not is_dask(X):
+            return method(model, X)
+        from dask import delayed
+
+        empty = method(model, np.zeros((0, *X.shape[1:])))  # checks the shape now, and gives the result's
+        X, shipped = X.rechunk({1: -1}), delayed(model, traverse=False)
+        shape = {"chunks": (X.chunks[0], empty.shape[1:])} if empty.ndim == 2 else {"drop_axis": 1}
+        return X.map_blocks(_call, shipped, method.__name__, meta=empty, **shape)
+
+    return rowwise
+
+
+def _call(X: Matrix, model: "KernelModel", name: str) -> Array:
+    return getattr(model, name)(X)
+
+
+class KernelModel:
+    """Problem p has fₚ(x) = Σⱼ coef[p, j] k(u, pointsⱼ − origin) + offsets[p] + self_weight k(u, u), at u = x − origin.
+
+    `coef` is a vector for one problem, and a CSR array for several. An `origin` keeps the digits of far-off
+    features, and None means zero. `task` is "classification", "regression" or "novelty". `strategy` is None for one
+    problem, and otherwise "ovo" or "ovr". A subclass is a frozen dataclass.
+    """
+
+    kernel: Kernel
+    points: Matrix
+    coef: Matrix
+    offsets: Array
+    origin: Array | None
+    self_weight: float
+    task: str
+    classes: Array | None
+    strategy: str | None
+
+    def _sums(self, X: Matrix) -> Array:
+        """The sums over j, with a column for each problem, at checked rows from which the origin is subtracted."""
+        raise NotImplementedError
+
+    def scores(self, values: Array) -> Array:
+        """The decision values that go with `problem_values`."""
+        raise NotImplementedError
+
+    def with_points(self, points: Matrix, origin: Array | None) -> Self:
+        """The same coefficients on other points."""
+        raise NotImplementedError
+
+    @property
+    def n_features(self) -> int:
+        return int(self.points.shape[1])
+
+    @cached_property
+    def centred_points(self) -> Matrix:
+        return shifted(self.points, self.origin)
+
+    @cached_property
+    def directions(self) -> Matrix:
+        """Σⱼ coef[p, j] (pointsⱼ − origin), a row for each problem: w itself, for the kernel x·z."""
+        return (self.coef[None] if self.coef.ndim == 1 else self.coef) @ self.centred_points
+
+    @property
+    def intercepts(self) -> Array:
+        """Each problem's b, in the features as they were given."""
+        if self.origin is None:
+            return self.offsets
+        pull = self.directions @ self.origin - self.self_weight * (self.origin @ self.origin)
+        return self.offsets - (self.kernel.linear_part or 0.0) * pull
+
+    def _value_blocks(self, X: Matrix) -> Iterator[Array]:
+        """`problem_values`, for a bounded number of rows at a time."""
+        X, height = as_points(X, self.kernel, self.n_features), HELD_VALUES // len(self.offsets) + 1
+        blocks = [X] if X.shape[0] <= height else (X[top : top + height] for top in range(0, X.shape[0], height))
+        for block in blocks:
+            centred = shifted(block, self.origin)
+            values = self._sums(centred) + self.offsets
+            if self.self_weight:
+                values += self.self_weight * self._diagonal(centred)[:, None]
+            yield finite_values(values)
+
+    def _diagonal(self, X: Matrix) -> Array:
+        if isinstance(self.kernel, Precomputed):
+            raise InputError(
+                "An SVDD needs k(x, x) for new points, which a precomputed kernel with a varying diagonal does "
+                "not give; use model.w(X) + model.intercept - k(x, x) / 2, or pass the kernel as a function."
+            )
+        return self.kernel.diagonal_of(Points(X))
+
+    @lazy_on_dask
+    def problem_values(self, X: Matrix) -> Array:
+        """fₚ(x), with a column for each problem. Each support vector is evaluated once."""
+        return np.concatenate(list(self._value_blocks(X)))
+
+    @lazy_on_dask
+    def decision_function(self, X: Matrix) -> Array:
+        """f(x) for each row or, with several problems, a score for each row and class."""
+        return np.concatenate([self.scores(values) for values in self._value_blocks(X)])
+
+    @lazy_on_dask
+    def predict(self, X: Matrix) -> Array:
+        """The label, the regression value, or +1 inside and −1 outside."""
+        return self.interpret(self._deciding_values(X))
+
+    def _deciding_values(self, X: Matrix) -> Array:
+        """Any values that lead to the same predictions as the decision values."""
+        return self.decision_function(X)
+
+    def interpret(self, values: Array) -> Array:
+        """The predictions that go with decision values: the best class, or of two the larger where f > 0."""
+        if self.classes is not None:
+            return self.classes[values.argmax(axis=1) if self.strategy else (values > 0).astype(np.intp)]
+        return values if self.task == "regression" else np.where(values >= 0, 1, -1)
+
+    def __getstate__(self: Any) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
