@@ -17,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info
 
 import svmqp as sq
+from svmqp.estimators import SVRCV
 
 ALL = ESTIMATORS | {"svdd": "SVDD"}
 X, Y = blobs()
@@ -27,16 +28,33 @@ def values(model, Z=Z):
     return getattr(model, "decision_function", model.predict)(Z)
 
 
+NU_IS_INFEASIBLE = "its weights leave a class with less than nu / 2 of a pair's total, so there is no ν-SVC to fit"
+EXPECTED_FAILURES = {
+    "NuSVC": {
+        "check_class_weight_classifiers": NU_IS_INFEASIBLE,
+        "check_sample_weight_equivalence_on_dense_data": NU_IS_INFEASIBLE,
+        "check_sample_weight_equivalence_on_sparse_data": NU_IS_INFEASIBLE,
+    }
+}
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "model",
-    [*(getattr(sq, name)() for name in ALL.values()), sq.SVC(multiclass="ovr"), sq.SVCCV([1.0], cv=2)],
+    [
+        *(getattr(sq, name)() for name in ALL.values()),
+        sq.SVC(multiclass="ovr"),
+        sq.SVCCV([1.0], cv=2),
+        SVRCV([1.0], cv=2),
+    ],
     ids=repr,
 )
 def test_check_estimator(model):
     results = check_estimator(model, on_fail=None)
     assert len(results) > 40
-    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
+    failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
+    assert failed.keys() == EXPECTED_FAILURES.get(type(model).__name__, {}).keys(), failed
+    assert all(isinstance(error, sq.InfeasibleError) for error in failed.values())
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
@@ -113,9 +131,27 @@ def test_cross_validation_slices_a_precomputed_kernel():
     close(cross_val_score(sq.SVC(kernel="precomputed"), X @ X.T, Y), cross_val_score(sq.SVC(kernel="linear"), X, Y))
 
 
-def test_calibration_gives_probabilities():
-    ours, theirs = (CalibratedClassifierCV(library.SVC(tol=1e-9), ensemble=False) for library in (sq, svm))
-    close(*(model.fit(*clusters()).predict_proba(fresh(2)) for model in (ours, theirs)), 1e-4)
+@pytest.mark.parametrize("classes, shape", [(2, "ovr"), (3, "ovr"), (4, "ovo")])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_probabilities_are_scikit_learns_calibration(classes, shape, weighted):
+    (X, y), Z, weights = clusters(classes=classes), fresh(2), np.resize([1.0, 2, 3, 1, 1], 90) if weighted else None
+    model = sq.SVC(gamma=0.5, probability=True, decision_function_shape=shape).fit(X, y, weights)
+    for library in sq, svm:
+        calibrated = CalibratedClassifierCV(library.SVC(gamma=0.5, tol=1e-9), ensemble=False).fit(X, y, weights)
+        close(model.predict_proba(Z), calibrated.predict_proba(Z), 1e-4)
+    close(np.exp(model.predict_log_proba(Z)), model.predict_proba(Z))
+    assert np.array_equal(model.predict(Z), sq.SVC(gamma=0.5).fit(X, y, weights).predict(Z))
+    given = sq.SVC(kernel="precomputed", probability=True).fit(model.kernel_(X), y, weights)
+    close(given.predict_proba(model.kernel_(Z, X)), model.predict_proba(Z), 1e-6)
+
+
+def test_probabilities_of_rare_and_weightless_classes():
+    X, y = clusters()
+    y[:6] = [3, 4, 4, 5, 5, 5]
+    model = sq.SVC(probability=True).fit(X, y, y != 5)
+    close(model.predict_proba(X), sq.SVC(probability=True).fit(X[y != 5], y[y != 5]).predict_proba(X))
+    assert model.predict_proba(X).shape == (90, 5) and (model.predict_proba(X).argmax(axis=1) == y).mean() > 0.7
+    assert not hasattr(model.set_params(probability=False).fit(X, y), "predict_proba")
 
 
 def _large_fit(C):
@@ -161,7 +197,7 @@ def test_only_verbose_prints(capfd):
         {"gamma": "big"},
         {"gamma": -1},
         {"tol": 0},
-        {"probability": True},
+        {"probability": "yes"},
         {"max_iter": -2},
     ],
     ids=str,

@@ -30,12 +30,12 @@ def test_each_problem_is_its_own_two_class_dual(strategy, kernel, layout):
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
-def test_it_matches_scikit_learn_but_for_the_sign_of_pairs(name):
+def test_it_matches_scikit_learn(name):
     labels = np.array(["d", "a", "c", "b"])[Y]
     ours, theirs = (getattr(library, name)(tol=1e-9, break_ties=True).fit(X, labels) for library in (sq, svm))
     assert np.array_equal(ours.support_, theirs.support_) and np.array_equal(ours.n_support_, theirs.n_support_)
-    close(ours.dual_coef_, -theirs.dual_coef_, 1e-3)
-    close(ours.intercept_, -theirs.intercept_, 1e-5)
+    close(ours.dual_coef_, theirs.dual_coef_, 1e-3)
+    close(ours.intercept_, theirs.intercept_, 1e-5)
     close(ours.decision_function(Z), theirs.decision_function(Z), 1e-5)
     assert np.array_equal(ours.predict(Z), theirs.predict(Z))
     assert ours.set_params(decision_function_shape="ovo").decision_function(Z).shape == (300, 6)
@@ -70,8 +70,8 @@ def test_an_error_names_its_pair():
 
 def test_a_nu_that_one_pair_cannot_take():
     rows = (Y != 3) | (np.arange(100) < 12)
-    with pytest.warns(UserWarning, match="fitted as a C-SVC"):
-        assert sq.NuSVC().fit(X[rows], Y[rows]).kkt_.ok
+    with pytest.raises(sq.InfeasibleError, match="Classes 0 and 3"):
+        sq.NuSVC().fit(X[rows], Y[rows])
     with pytest.raises(sq.InfeasibleError, match="Classes 0 and 3"):
         sq.one_vs_one(X[rows], Y[rows], nu=0.5)
 

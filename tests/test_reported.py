@@ -101,7 +101,7 @@ def test_a_regression_may_need_no_support_vector(solver, layout):
 def test_a_tie_of_votes_has_one_rule(solver):
     X, query = [[0, 0], [0, 2], [4, 0], [6, 2], [2, 5], [5, 5]], [[2.25, 2.5]]
     model = sq.SVC(kernel="linear", C=100, tol=1e-9, solver=solver).fit(X, [0, 0, 1, 1, 2, 2])
-    close(np.c_[model.coef_, model.intercept_], [[1 / 2, 0, -1], [4 / 13, 6 / 13, -25 / 13], [-1 / 5, 3 / 5, -1]])
+    close(-np.c_[model.coef_, model.intercept_], [[1 / 2, 0, -1], [4 / 13, 6 / 13, -25 / 13], [-1 / 5, 3 / 5, -1]])
     scores = model.decision_function(query)
     assert scores.round().tolist() == [[1, 1, 1]] and model.predict(query) == scores.argmax()
 
@@ -109,7 +109,8 @@ def test_a_tie_of_votes_has_one_rule(solver):
 @pytest.mark.parametrize("rows", [[0, 1], [1, 0], [0, 1, 2], [2, 1, 0]])
 def test_a_pair_has_one_sign(solver, rows):
     model = sq.SVC(kernel="linear", C=100, solver=solver).fit(column(0, 2, 6)[rows], rows)
-    close([model.coef_[0, 0], model.intercept_[0], *model.dual_coef_[0, :2]], [1, -1, -0.5, 0.5])
+    sign = 1 if len(rows) == 2 else -1  # as in scikit-learn, whatever the order of the rows
+    close(sign * np.r_[model.coef_[0, 0], model.intercept_[0], model.dual_coef_[0, :2]], [1, -1, -0.5, 0.5])
 
 
 def test_b_may_be_an_interval(solver):

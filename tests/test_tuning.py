@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from problems import blobs, close, clusters
+from problems import blobs, close, clusters, wave
 from sklearn.compose import make_column_transformer
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 import svmqp as sq
+from svmqp.estimators import SVRCV
 
 CS, GAMMAS = [10, 0.1, 1], [0.05, 2.0]
 
@@ -62,7 +64,7 @@ def test_a_scoring_function_need_not_take_weights():
     assert_same_search(ours.fit(X, y, weights), theirs.fit(X, y, sample_weight=weights), X)
 
 
-@pytest.mark.parametrize("parameters", [{"Cs": []}, {"cv": []}, {"cv": 3}, {"scoring": ["accuracy"]}], ids=str)
+@pytest.mark.parametrize("parameters", [{"Cs": []}, {"cv": []}, {"cv": 3}, {"scoring": ["accuracy", "f1"]}], ids=str)
 def test_a_search_that_cannot_be_scored_is_refused(parameters):
     with pytest.raises(sq.InputError, match=next(iter(parameters))):
         sq.SVCCV(**parameters).fit(*blobs(), np.arange(60) >= 20)
@@ -72,3 +74,72 @@ def test_a_precomputed_kernel():
     X, y = blobs()
     ours, theirs = sq.SVCCV(CS, kernel="precomputed"), GridSearchCV(sq.SVC(kernel="precomputed"), {"C": CS})
     assert_same_search(ours.fit(X @ X.T, y), theirs.fit(X @ X.T, y), X @ X.T)
+
+
+def assert_same_results(ours, theirs):
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
+    for key, expected in theirs.cv_results_.items():
+        if key.endswith("time"):
+            assert ours.cv_results_[key].shape == expected.shape and (ours.cv_results_[key] >= 0).all()
+        elif key == "params":
+            assert ours.cv_results_[key] == expected
+        else:
+            close(ours.cv_results_[key], expected, 1e-6)
+    for name in "best_index_", "best_params_", "best_score_", "multimetric_", "n_splits_":
+        assert getattr(ours, name, None) == pytest.approx(getattr(theirs, name, None))
+    assert hasattr(ours, "best_estimator_") == hasattr(theirs, "best_estimator_")
+
+
+def two_metrics(model, X, y):
+    return {"worst": -np.abs(model.predict(X) - y).max(), "r2": model.score(X, y)}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"scoring": ["r2", "neg_mean_absolute_error"], "refit": "neg_mean_absolute_error", "return_train_score": True},
+        {"scoring": {"a": "r2", "b": "neg_mean_squared_error"}, "refit": False},
+        {"scoring": two_metrics, "refit": "worst"},
+        {"refit": lambda results: 3},
+    ],
+    ids=["default", "list", "dict", "function", "chosen by a function"],
+)
+def test_a_regression_search_has_the_results_of_a_grid_search(options):
+    ours = SVRCV(CS, GAMMAS, 3, epsilons=[0.3, 0.1], **options).fit(*wave())
+    theirs = GridSearchCV(sq.SVR(), {"C": CS, "gamma": GAMMAS, "epsilon": [0.3, 0.1]}, cv=3, **options).fit(*wave())
+    assert_same_results(ours, theirs)
+    if ours.refit:
+        close(ours.predict(wave()[0]), theirs.predict(wave()[0]))
+
+
+def test_several_metrics_of_a_classifier():
+    options = {"scoring": ["accuracy", "roc_auc"], "refit": "roc_auc", "cv": 3}
+    assert_same_results(
+        *(s.fit(*blobs()) for s in (sq.SVCCV(CS, **options), GridSearchCV(sq.SVC(), {"C": CS}, **options)))
+    )
+
+
+@pytest.mark.parametrize("scale, shift", [(5e4, 3e5), (1e-3, 0)])
+def test_the_default_regression_grid_follows_the_targets_unit(scale, shift):
+    X, y = wave()
+    close((SVRCV().fit(X, scale * y + shift).predict(X) - shift) / scale, SVRCV().fit(X, y).predict(X), 1e-6)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_a_preprocessor_of_text(container):
+    words = np.random.default_rng(0).choice(["red", "green", "blue", "dull", "dark", "pale"], (40, 3))
+    texts, y = container([" ".join(row) for row in words]), (words == "red").any(axis=1)
+    ours = sq.SVCCV(CS, preprocessor=TfidfVectorizer())
+    theirs = GridSearchCV(make_pipeline(TfidfVectorizer(), sq.SVC()), {"svc__C": CS})
+    assert_same_search(ours.fit(texts, y), theirs.fit(texts, y), texts)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_target_encoder_is_cross_fitted_as_in_a_pipeline():
+    random = np.random.default_rng(0)
+    X, y, encoder = random.integers(0, 25, (60, 2)), random.normal(size=60), TargetEncoder(shuffle=False)
+    ours = SVRCV(CS, cv=KFold(3), preprocessor=encoder).fit(X, y)
+    theirs = GridSearchCV(make_pipeline(encoder, sq.SVR()), {"svr__C": CS}, cv=3).fit(X, y)
+    close(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+    close(ours.predict(X), theirs.predict(X))

@@ -4,6 +4,6 @@ from .auditing import audit
 from .classifiers import SVC, NuSVC
 from .novelty import SVDD, OneClassSVM
 from .regressors import SVR, NuSVR
-from .tuning import SVCCV
+from .tuning import SVCCV, SVRCV
 
-__all__ = ["SVC", "SVCCV", "SVDD", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "audit"]
+__all__ = ["SVC", "SVCCV", "SVDD", "SVR", "SVRCV", "NuSVC", "NuSVR", "OneClassSVM", "audit"]

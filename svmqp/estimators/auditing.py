@@ -69,7 +69,7 @@ def audit(model: Any, X: Any, y: Any = None, sample_weight: Any = None, tol: flo
     if isinstance(dual, Dual):
         return _certify(dual, c[0], b[0], tol)
     sign, place, certificates = (
-        1.0 if ours else -1.0,
+        1.0 if dual.strategy == "ovr" else -1.0,
         {label: at for at, label in enumerate(dual.classes.tolist())},
         {},
     )

@@ -1,56 +1,83 @@
 """What the estimators share: validation, the kernel, the solve and the fitted attributes."""
 
 import sys
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from os import PathLike
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from ..duals import Dual
+from ..duals.multiclass import MulticlassDual, MulticlassSolution
 from ..duals.training import as_data, is_cheap
 from ..kernels import Kernel, Precomputed
 from ..kernels.named import named_kernel
-from ..kernels.rkhs import is_linear
-from ..solve import Progress
+from ..kernels.rkhs import is_linear, linear_scale
+from ..kkt import Certificate
+from ..models.base import KernelModel
+from ..models.multiclass import Certificates
+from ..models.solution import Solution
+from ..solve import Backend, Progress
 from ..support.checks import Matrix, is_dask
 from ..support.errors import InputError
 
 Array = np.ndarray
+AnyDual: TypeAlias = Dual | MulticlassDual
+AnySolution: TypeAlias = Solution | MulticlassSolution
+Verdicts: TypeAlias = Certificate | Certificates
+KernelChoice: TypeAlias = str | Kernel | Callable[[Any, Any], ArrayLike]
+ClassWeight: TypeAlias = str | Mapping[Any, float] | None
+Solver: TypeAlias = str | Backend
+Location: TypeAlias = str | PathLike[str]
+
+_DERIVED = ("dual_coef_", "support_vectors_")  # from the model, when they are first read
 
 
 class KernelMachine(BaseEstimator):
     """A subclass's constructor stores its parameters, and its `_dual` builds the problem from them."""
 
-    kernel: Any
-    gamma: Any
+    kernel: KernelChoice
+    gamma: float | str
     degree: int
     coef0: float
     tol: float
     max_iter: int
-    verbose: Any
-    solver: Any
+    verbose: bool | int
+    solver: Solver
     warm_start: bool
     time_limit: float | None
-    checkpoint: Any
+    checkpoint: Location | None
 
     def _store(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Any:
+    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
         raise NotImplementedError
 
     def _kernel(self, X: Matrix, weights: Array) -> Kernel:
         return named_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, weights)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the dual and certify it. The model is `model_`, and the certificate `kkt_`."""
         previous = vars(self).get("kkt_") if self.warm_start else None
-        self.__dict__.pop("model_", None)  # a fit that fails must not leave the old model under new metadata
+        for name in "model_", "kkt_", *_DERIVED:  # a fit that fails must not leave the old model under new metadata
+            self.__dict__.pop(name, None)
         X, y = self._training_data(X, y)
         dual = self._dual(X, y, sample_weight)
-        return self._adopt(dual.solve(self.solver, self.tol, start=dual.resumable(previous), **self._options(X)), X)
+        solution = dual.solve(self.solver, self.tol, start=dual.resumable(previous), **self._options(X))
+        self._calibrate(X, y, sample_weight)
+        return self._adopt(solution, X, y)
+
+    def _calibrate(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
+        """A classifier fits its probabilities here."""
 
     def _options(self, X: Matrix) -> dict[str, Any]:
         return {
@@ -61,25 +88,17 @@ class KernelMachine(BaseEstimator):
             "exact": is_cheap(X.shape[0], X, len(self.classes_) if "classes_" in vars(self) else 2),
         }
 
-    def _adopt(self, solution: Any, X: Matrix) -> Self:
+    def _adopt(self, solution: AnySolution, X: Matrix, y: ArrayLike | None) -> Self:
         """Keep what a fitted estimator needs of a solution, which holds all the training data."""
         self.model_, self.kkt_, self.solver_ = solution.model, solution.kkt, solution.solver
         self.kernel_, self.shape_fit_, self.n_features_in_ = self.model_.kernel, X.shape, X.shape[1]
-        self.fit_status_ = int(not self.kkt_.ok)
-        self.support_, self.dual_coef_, self.n_support_ = self._support(solution)
-        self._vectors = (
-            None if self.kernel_.psd else X[self.support_[: 0 if isinstance(self.kernel_, Precomputed) else None]]
-        )
-        self._iterations = np.maximum(solution.iterations, 1).ravel().tolist()
+        self.fit_status_, self._sparse = int(not self.kkt_.ok), sp.issparse(X)
+        self.support_ = _rows_of_terms(solution)
+        self.n_support_, self.n_iter_ = np.array([len(self.support_)]), np.maximum(solution.iterations, 1).tolist()
         return self
 
-    def _support(self, solution: Any) -> tuple[Array, Array, Array]:
-        """`support_`, `dual_coef_` and `n_support_`."""
-        support = solution.support
-        return support, solution.coef[None, support], np.array([len(support)])
-
     @property
-    def _model(self) -> Any:
+    def _model(self) -> KernelModel:
         if "model_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first.")
         return self.model_
@@ -87,34 +106,61 @@ class KernelMachine(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
 
-    @property
-    def support_vectors_(self) -> Matrix:
-        """The rows `support_` of X. The model holds just these, in row order, unless it went through a projection."""
-        model = self._model
-        if isinstance(self.kernel_, Precomputed):
-            return np.empty((0, 0))
-        points = model.points if hasattr(model, "intercepts") else model.w.points
-        return points[self.support_.argsort().argsort()] if self._vectors is None else self._vectors
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the verdict of the certificate is kept: its vectors have an entry for each row, and hold y."""
+        state = {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
+        if "kkt_" in state:
+            state["kkt_"] = getattr(self.kkt_, "verdict", self.kkt_)
+        return state
 
     @property
-    def n_iter_(self) -> Any:
-        return self._model and self._iterations[0]
+    def _terms(self) -> Array:
+        """The model's term for each of `support_`. The model keeps them in the order of the rows."""
+        return self.support_.argsort().argsort()
+
+    @property
+    def _sign(self) -> float:
+        """What turns the model's f into scikit-learn's, whose pairs are positive for their first class."""
+        return -1.0 if self._model.strategy == "ovo" else 1.0
+
+    def _like_input(self, matrix: Matrix) -> Matrix:
+        """Sparse after a fit on sparse rows, in the container that scikit-learn is set to return; otherwise dense."""
+        if not self._sparse:
+            return matrix.toarray() if sp.issparse(matrix) else matrix
+        return (sp.csr_array if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix)(matrix)
+
+    @cached_property
+    def support_vectors_(self) -> Matrix:
+        """The rows `support_` of X."""
+        model = self._model
+        return (
+            np.empty((0, 0)) if isinstance(model.kernel, Precomputed) else self._like_input(model.points[self._terms])
+        )
+
+    @cached_property
+    def dual_coef_(self) -> Matrix:
+        """The coefficients of `support_vectors_` in the decision function."""
+        return self._like_input(self._coefficients())
+
+    def _coefficients(self) -> Matrix:
+        coef = self._model.coef
+        return (coef[None] if coef.ndim == 1 else coef)[:, self._terms]
 
     @property
     def intercept_(self) -> Array:
-        model = self._model
-        return model.intercepts if hasattr(model, "intercepts") else np.array([model.intercept])
+        return self._sign * self._model.intercepts + 0.0
 
     @property
-    def coef_(self) -> Array:
+    def coef_(self) -> Matrix:
         """w, with a row for each two-class problem. Only a linear kernel has it."""
         model = self._model
-        if not is_linear(self.kernel_) or isinstance(self.kernel_, Precomputed):
+        if not is_linear(model.kernel) or isinstance(model.kernel, Precomputed):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        w = model.w if hasattr(model, "intercepts") else (model.centred.coef @ model.centred.points)[None]
-        return self.kernel_.linear_part * (w.toarray() if sp.issparse(w) else w)
+        w = self._like_input(self._sign * linear_scale(model.kernel) * model.directions)
+        (w.data if self._sparse else w).flags.writeable = False  # a change would not reach the model
+        return w
 
-    def _training_data(self, X: Any, y: Any) -> tuple[Matrix, Any]:
+    def _training_data(self, X: Matrix, y: ArrayLike | None) -> tuple[Matrix, ArrayLike | None]:
         """Plain arrays skip scikit-learn's validation, which takes longer than a small fit."""
         supervised = hasattr(self, "score")
         if is_dask(X) or (_is_plain(X, 2) and (not supervised or _is_plain(y, 1))):
@@ -125,13 +171,13 @@ class KernelMachine(BaseEstimator):
             X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
         return as_data(X, copy=False), y
 
-    def _query(self, X: Any) -> Any:
+    def _query(self, X: Matrix) -> Matrix:
         named = "feature_names_in_" in vars(self)
         if is_dask(X) or (_is_plain(X, 2) and X.shape[1] == self.n_features_in_ and not named):
             return X
         return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Matrix) -> Array:
         """The label, the value, or +1 inside and −1 outside, for each row."""
         return self._model.predict(self._query(X))
 
@@ -158,14 +204,25 @@ class KernelMachine(BaseEstimator):
             self.kernel = self.kernel.with_parameters(**nested)
         return self
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = isinstance(self.kernel, Precomputed) or self.kernel == "precomputed"
         return tags
 
 
-def _is_plain(values: Any, dimensions: int) -> bool:
+def _rows_of_terms(solution: AnySolution) -> Array:
+    """The training rows behind the model's terms. A PSD projection spreads the support vectors' share over all rows."""
+    if solution.model.kernel.psd:
+        return solution.support
+    rows = []
+    for part in solution.solutions.values() if isinstance(solution, MulticlassSolution) else [solution]:
+        training = part.formulation.training
+        rows.append(training.gram.expansion(np.bincount(training.rows, part.coef, training.gram.n))[0])
+    return np.unique(np.concatenate(rows))
+
+
+def _is_plain(values: object, dimensions: int) -> bool:
     return (
         type(values) is np.ndarray
         and values.ndim == dimensions

@@ -1,38 +1,38 @@
 """SVC and NuSVC."""
 
-import warnings
 from functools import partial
-from typing import Any
+from typing import Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from ..duals import forms
-from ..duals.multiclass import MulticlassSolution, classifier
+from ..duals.multiclass import classifier
 from ..duals.multiclass.problems import Form
 from ..duals.training import class_factors, weigh_classes
-from ..models.multiclass import MulticlassModel
-from ..problem.formulation import Formulation, Training
-from ..support.checks import Matrix, as_labels, as_number, as_weights
-from ..support.errors import InputError
-from .base import KernelMachine
+from ..kernels import Precomputed
+from ..models.layout import against_others
+from ..support.checks import Matrix, as_flag, as_labels, as_number, as_weights
+from ..support.errors import InfeasibleError, InputError
+from .base import AnyDual, AnySolution, ClassWeight, KernelChoice, KernelMachine, Location, Solver
 
 Array = np.ndarray
 
 
 class _Classifier(ClassifierMixin, KernelMachine):
-    class_weight: Any
-    probability: bool
+    class_weight: ClassWeight
+    probability: bool | str
     decision_function_shape: str
     multiclass: str
 
-    def _forms(self, totals: Array) -> tuple[Form, Form | None]:
-        """What turns two classes into a formulation, and its fallback, given each class's sum of sample weights."""
+    def _form(self) -> Form:
+        """What turns two classes into a formulation."""
         raise NotImplementedError
 
-    def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Any:
-        if self.probability is True:
-            raise InputError("For probabilities, wrap the estimator: CalibratedClassifierCV(SVC(), ensemble=False).")
+    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
         for name in "decision_function_shape", "multiclass":
             if getattr(self, name) not in ("ovo", "ovr"):
                 raise InputError(f"{name} must be 'ovo' or 'ovr', but got {getattr(self, name)!r}.")
@@ -40,39 +40,71 @@ class _Classifier(ClassifierMixin, KernelMachine):
         if classes.dtype.kind == "f" and len(classes) > 2 and (classes != classes.round()).any():
             raise InputError("Unknown label type: continuous. y holds quantities, not classes; use SVR.")
         factors = class_factors(self.class_weight, classes, codes, weights)
-        labels = self.classes_, self._codes, _ = weigh_classes(classes, codes, weights * factors[codes])
+        labels = self.classes_, _, _ = weigh_classes(classes, codes, weights * factors[codes])
         self.class_weight_ = factors[classes.searchsorted(self.classes_)]
-        form, fallback = self._forms(np.bincount(codes, weights))
-        return classifier(X, self._kernel(X, weights), labels, self.multiclass, form, fallback=fallback)
+        return classifier(X, self._kernel(X, weights), labels, self.multiclass, self._form())
 
-    def _support(self, solution: Any) -> tuple[Array, Array, Array]:
-        """scikit-learn's layout: support vectors by class, each with a coefficient against every other class."""
-        codes, count = self.__dict__.pop("_codes"), len(self.classes_)
-        support = solution.support
-        support = support[codes[support].argsort(kind="stable")]
-        n_support = np.bincount(codes[support], minlength=count)
-        if not isinstance(solution, MulticlassSolution):
-            return support, solution.coef[None, support], n_support
-        coef, place = solution.coef, np.empty(len(codes), np.intp)
-        place[support] = np.arange(len(support))
-        problem = np.repeat(np.arange(coef.shape[0]), np.diff(coef.indptr))
-        if self.multiclass == "ovo":
-            first, second = (side[problem] for side in solution.dual.problems.sides)
-            problem = np.where(codes[coef.indices] == first, second - 1, first)
-        dual_coef = np.zeros((count - (self.multiclass == "ovo"), len(support)))
-        dual_coef[problem, place[coef.indices]] = coef.data
-        return support, dual_coef, n_support
+    def _adopt(self, solution: AnySolution, X: Matrix, y: ArrayLike | None) -> Self:
+        """As in scikit-learn, the support vectors are sorted by class."""
+        super()._adopt(solution, X, y)
+        codes = self.classes_.searchsorted(np.asarray(y).ravel()[self.support_])
+        self.support_ = self.support_[codes.argsort(kind="stable")]
+        self.n_support_, self.n_iter_ = np.bincount(codes, minlength=len(self.classes_)), np.ravel(self.n_iter_)
+        return self
 
-    @property
-    def n_iter_(self) -> Array:
-        return self._model and np.array(self._iterations)
+    def _coefficients(self) -> Matrix:
+        coef = super()._coefficients()
+        if self._model.strategy != "ovo":
+            return coef
+        count = len(self.classes_)
+        return against_others(coef, np.repeat(np.arange(count), self.n_support_), count)
 
-    def decision_function(self, X: Any) -> Array:
-        """f(x) for two classes, and otherwise a score for each class or, with shape "ovo", f for each pair."""
+    def decision_function(self, X: Matrix) -> Array:
+        """f(x) for two classes, and otherwise a score for each class.
+
+        With the shape "ovo" it is f for each pair, which is positive for the pair's first class.
+        """
         model = self._model
-        if isinstance(model, MulticlassModel) and self.decision_function_shape == "ovo":
-            return model.problem_values(self._query(X))
+        if model.strategy == "ovo" and self.decision_function_shape == "ovo":
+            return -model.problem_values(self._query(X))
         return model.decision_function(self._query(X))
+
+    def _wants_probabilities(self) -> bool:
+        return self.probability != "deprecated" and as_flag(self.probability, "probability")  # scikit-learn's default
+
+    def _calibrate(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
+        self.__dict__.pop("sigmoids_", None)
+        if not self._wants_probabilities():
+            return
+        from .calibration import calibrate  # it loads much of scikit-learn
+
+        labels, weights = np.asarray(y).ravel(), as_weights(sample_weight, X.shape[0])
+        live = np.flatnonzero((weights > 0) & np.isin(labels, self.classes_))
+        pairwise = self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
+        plain = clone(self).set_params(probability=False, checkpoint=None, warm_start=False)
+
+        def scores_of(train: Array, test: Array) -> Array:
+            train, test = live[train], live[test]
+            seen, unseen = (X[rows][:, train] if pairwise else X[rows] for rows in (train, test))
+            try:
+                return plain.fit(seen, labels[train], weights[train]).model_.decision_function(unseen)
+            except InfeasibleError as error:
+                raise InfeasibleError(f"probability=True also fits parts of the rows, and in one: {error}") from None
+
+        self.sigmoids_ = calibrate(scores_of, self.classes_.searchsorted(labels[live]), weights[live])
+
+    @available_if(_wants_probabilities)
+    def predict_proba(self, X: Matrix) -> Array:
+        """Each class's probability. Near a boundary the likeliest class may differ from `predict`'s."""
+        model = self._model
+        if "sigmoids_" not in vars(self):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False; fit again.")
+        return self.sigmoids_.probabilities(np.asarray(model.decision_function(self._query(X))))
+
+    @available_if(_wants_probabilities)
+    def predict_log_proba(self, X: Matrix) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
 
 
 class SVC(_Classifier):
@@ -88,38 +120,34 @@ class SVC(_Classifier):
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
-        gamma: Any = "scale",
+        gamma: float | str = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
         cache_size: float = 200,
-        verbose: Any = False,
+        verbose: bool | int = False,
         max_iter: int = -1,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         probability: bool = False,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: object = None,
         multiclass: str = "ovo",
-        solver: Any = "auto",
+        solver: Solver = "auto",
         warm_start: bool = False,
         time_limit: float | None = None,
-        checkpoint: Any = None,
+        checkpoint: Location | None = None,
     ) -> None:
         self._store(locals())
 
-    def _forms(self, totals: Array) -> tuple[Form, Form | None]:
-        return partial(forms.c_svc, C=self.C), None
+    def _form(self) -> Form:
+        return partial(forms.c_svc, C=self.C)
 
 
 class NuSVC(_Classifier):
-    """ν-support vector classification; see `SVC`.
-
-    A ν that is too large for the classes is an error. One that suits some pair of classes but not another,
-    or that only `class_weight` puts out of reach, has no solution there; such a pair is a C-SVC, with a warning.
-    """
+    """ν-support vector classification; see `SVC`. A ν that is too large for some pair of classes is an error."""
 
     nu: float
 
@@ -127,41 +155,27 @@ class NuSVC(_Classifier):
         self,
         *,
         nu: float = 0.5,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
-        gamma: Any = "scale",
+        gamma: float | str = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
         cache_size: float = 200,
-        verbose: Any = False,
+        verbose: bool | int = False,
         max_iter: int = -1,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         probability: bool = False,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: object = None,
         multiclass: str = "ovo",
-        solver: Any = "auto",
+        solver: Solver = "auto",
         warm_start: bool = False,
         time_limit: float | None = None,
-        checkpoint: Any = None,
+        checkpoint: Location | None = None,
     ) -> None:
         self._store(locals())
 
-    def _forms(self, totals: Array) -> tuple[Form, Form | None]:
-        nu, sizes = as_number(self.nu, "nu", above=0, at_most=1), np.sort(totals[totals > 0])
-        others = sizes[1:] if self.multiclass == "ovo" else sizes.sum() - sizes[:-1]
-        suits_some = nu <= (2 * sizes[:-1] / (sizes[:-1] + others)).max()
-
-        return partial(forms.nu_svc, nu=nu), partial(_as_c_svc, nu) if suits_some else None
-
-
-def _as_c_svc(nu: float, data: Training) -> Formulation:
-    warnings.warn(
-        f"nu={nu:g} is infeasible for classes {data.classes}, whose usable range is within "
-        f"(0, {forms.largest_nu(data):.4g}], so they are fitted as a C-SVC with C=1. "
-        "Lower nu, or use class_weight='balanced'.",
-        stacklevel=2,
-    )
-    return forms.c_svc(data)
+    def _form(self) -> Form:
+        return partial(forms.nu_svc, nu=as_number(self.nu, "nu", above=0, at_most=1))

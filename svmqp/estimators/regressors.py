@@ -1,20 +1,19 @@
 """SVR and NuSVR."""
 
-from typing import Any
-
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from ..duals import Dual, forms
 from ..duals.training import weighted
 from ..problem.formulation import Training
 from ..support.checks import Matrix, as_vector, as_weights
-from .base import KernelMachine
+from .base import KernelChoice, KernelMachine, Location, Solver
 
 
 class _Regressor(RegressorMixin, KernelMachine):
     C: float
 
-    def _training(self, X: Matrix, y: Any, sample_weight: Any) -> Training:
+    def _training(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Training:
         weights = as_weights(sample_weight, X.shape[0])
         return weighted(X, self._kernel(X, weights), weights, as_vector(y, X.shape[0], "y"))
 
@@ -29,23 +28,23 @@ class SVR(_Regressor):
         *,
         C: float = 1.0,
         epsilon: float = 0.1,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
-        gamma: Any = "scale",
+        gamma: float | str = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
         cache_size: float = 200,
-        verbose: Any = False,
+        verbose: bool | int = False,
         max_iter: int = -1,
-        solver: Any = "auto",
+        solver: Solver = "auto",
         warm_start: bool = False,
         time_limit: float | None = None,
-        checkpoint: Any = None,
+        checkpoint: Location | None = None,
     ) -> None:
         self._store(locals())
 
-    def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Dual:
+    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
         return Dual(forms.epsilon_svr(self._training(X, y, sample_weight), self.C, self.epsilon))
 
 
@@ -59,21 +58,21 @@ class NuSVR(_Regressor):
         *,
         nu: float = 0.5,
         C: float = 1.0,
-        kernel: Any = "rbf",
+        kernel: KernelChoice = "rbf",
         degree: int = 3,
-        gamma: Any = "scale",
+        gamma: float | str = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
         cache_size: float = 200,
-        verbose: Any = False,
+        verbose: bool | int = False,
         max_iter: int = -1,
-        solver: Any = "auto",
+        solver: Solver = "auto",
         warm_start: bool = False,
         time_limit: float | None = None,
-        checkpoint: Any = None,
+        checkpoint: Location | None = None,
     ) -> None:
         self._store(locals())
 
-    def _dual(self, X: Matrix, y: Any, sample_weight: Any) -> Dual:
+    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
         return Dual(forms.nu_svr(self._training(X, y, sample_weight), self.C, self.nu))

@@ -1,0 +1,69 @@
+"""The grid search behind `SVCCV`, `SVRCV` and `svmqp tune`."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..duals import Dual
+from ..duals.multiclass import MulticlassDual, MulticlassSolution
+from ..models.solution import Solution
+from .paths import cross_validate
+
+Array = np.ndarray
+Fold = tuple[Array, Array]
+"""The rows to train on, and those held out."""
+Point = dict[str, Any]
+Score = Callable[[Solution | MulticlassSolution], float | Sequence[float]]
+Setup = Callable[[Fold, Point], tuple[Dual | MulticlassDual, Score]]
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`scores[point, fold, metric]` and the seconds `[point, fold]`. `certified` says that every fit was."""
+
+    points: list[Point]
+    scores: Array
+    fit_seconds: Array
+    score_seconds: Array
+    certified: bool
+
+
+def search(
+    setup: Setup, folds: Sequence[Fold], grid: Mapping[str, Sequence[Any]], along: str = "C", **options: Any
+) -> Search:
+    """Score every point of the grid, its last parameter varying fastest, on paths in the parameter `along`.
+
+    `setup(fold, point)` returns the dual of the fold's training rows alone, and a function that gives a solution's
+    score, or its scores, on the other rows. A grid without `along` is a hard margin's. `options` are those of
+    `cross_validate`.
+    """
+    values = list(grid.get(along, [math.inf]))
+    others = {name: choices for name, choices in grid.items() if name != along}
+    paths = [dict(zip(others, choice)) | {along: values[0]} for choice in product(*others.values())]
+    found = cross_validate(partial(_timed, setup), folds, paths, along, values, **options)
+    found = found.reshape(len(values), *map(len, others.values()), len(folds), -1)
+    found = np.moveaxis(found, 0, list(grid).index(along) if along in grid else 0).reshape(-1, *found.shape[-2:])
+    certified, fit_seconds, score_seconds, *scores = np.moveaxis(found, -1, 0)
+    points = [dict(zip(grid, choice)) for choice in product(*grid.values())]
+    return Search(points, np.stack(scores, axis=-1), fit_seconds, score_seconds, bool(certified.all()))
+
+
+def _timed(setup: Setup, fold: Fold, point: Point) -> tuple[Dual | MulticlassDual, Callable[[Any], Array]]:
+    """The verdict and the times travel with the scores, since a path may run in another process."""
+    fit_began = perf_counter()
+    dual, score = setup(fold, point)
+
+    def record(solution: Solution | MulticlassSolution) -> Array:
+        nonlocal fit_began
+        fitted, scores = perf_counter(), np.ravel(score(solution))
+        scored = perf_counter()
+        fit_seconds, fit_began = fitted - fit_began, scored
+        return np.concatenate([[solution.kkt.ok, fit_seconds, scored - fitted], scores])
+
+    return dual, record
