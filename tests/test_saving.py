@@ -1,19 +1,25 @@
 import json
+import subprocess
+import sys
 import zipfile
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
 import svmqp as sq
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
+from svmqp.models.saving import export
 from svmqp.models.saving.parts import read_matrix
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -38,7 +44,7 @@ def reloaded(source, **options):
 
 
 def assert_identical(loaded, original, rows):
-    for method in {"predict", "decision_function"} & set(dir(original)):
+    for method in filter(partial(hasattr, original), ["predict", "decision_function", "predict_proba"]):
         np.testing.assert_array_equal(getattr(loaded, method)(rows), getattr(original, method)(rows), strict=True)
 
 
@@ -99,6 +105,8 @@ def test_labels_keep_their_type(labels):
     [
         (sq.SVC(decision_function_shape="ovo"), np.arange(48) % 4),
         (sq.NuSVC(multiclass="ovr", nu=0.3), THREE),
+        (sq.SVC(probability=True), TWO),
+        (sq.SVC(probability=True, decision_function_shape="ovo"), THREE),
         (sq.SVR(), VALUES),
         (sq.SVDD(), None),
         (sq.SVCCV(Cs=[1, 10], cv=2), THREE),
@@ -112,6 +120,69 @@ def test_estimators_match_columns_by_name(estimator, y):
         np.testing.assert_array_equal(loaded.predict(rows), estimator.predict(new))
     with pytest.raises(sq.InputError, match="lacks 'c'"):
         loaded.predict(new.drop(columns="c"))
+
+
+@pytest.mark.parametrize(
+    "scalers",
+    [
+        [StandardScaler()],
+        [StandardScaler(with_std=False), "passthrough", Normalizer()],
+        [MinMaxScaler((1, 3), clip=True), make_pipeline(RobustScaler(), MaxAbsScaler())],
+        [],
+    ],
+    ids=repr,
+)
+def test_a_pipeline_of_scalers(scalers):
+    table, new = (pd.DataFrame(rows, columns=list("abcd")) for rows in (X, 3 * Z))
+    pipeline = make_pipeline(*scalers, sq.SVC(probability=True)).fit(table, THREE)
+    assert_identical(reloaded(pipeline), pipeline, new)
+    assert np.array_equal(reloaded(pipeline).predict(new[list("dcba")]), pipeline.predict(new))
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(with_mean=False), MaxAbsScaler(), *map(Normalizer, ["l1", "max"])])
+def test_scalers_keep_rows_sparse(scaler):
+    pipeline, new = make_pipeline(scaler, sq.SVR()).fit(sp.csr_array(X), VALUES), sp.csr_array(Z)
+    assert sp.issparse(reloaded(pipeline).prepared(new)[1])
+    np.testing.assert_allclose(reloaded(pipeline).predict(new), pipeline.predict(new), rtol=0, atol=1e-12)
+
+
+def test_a_search_is_saved_as_its_best_pipeline():
+    pipeline = make_pipeline(StandardScaler(), sq.SVC())
+    for search in sq.SVCCV([1, 10], cv=2, preprocessor=StandardScaler()), GridSearchCV(pipeline, {"svc__C": [3]}):
+        assert_identical(reloaded(search.fit(X, TWO)), search, Z)
+
+
+def test_the_command_line_applies_a_saved_pipelines_scalers(capsys):
+    from svmqp.cli import main
+
+    sq.save(pipeline := make_pipeline(StandardScaler(), sq.SVR()).fit(X + 5, VALUES), "m.npz")
+    np.savetxt("new.csv", Z + 5, delimiter=",")
+    assert main(["predict", "m.npz", "new.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["predictions"] == pytest.approx(pipeline.predict(Z + 5))
+
+
+def test_a_file_has_the_lowest_version_that_holds_it_and_its_pairs_keep_their_signs():
+    svc, stored = sq.SVC().fit(X, THREE), {}
+    for shape, version in ("ovr", 1), ("ovo", 2):
+        sq.save(svc.set_params(decision_function_shape=shape), "m.npz")
+        with np.load("m.npz") as file:
+            stored = dict(file)
+        assert (header := json.loads(stored.pop("header").tobytes()))["version"] == version
+        assert np.array_equal(stored["offsets"], -svc.intercept_)
+    del header["pair_sign"], header["problem"]
+    np.savez("old.npz", header=np.frombuffer(json.dumps(header | {"version": 1}).encode(), np.uint8), **stored)
+    assert np.array_equal(sq.load("old.npz").decision_function(Z), -svc.decision_function(Z))
+
+
+def test_loading_and_predicting_a_few_rows_loads_no_heavy_library():
+    sq.save(make_pipeline(StandardScaler(), sq.SVC(probability=True)).fit(X, THREE), "pipeline")
+    sq.save(sq.SVDD(kernel=COMPOSED).fit(sp.csr_array(X)), "ball")
+    export(sq.SVC().fit(X, THREE), "m.model")
+    rows = {str(FIXTURES / name): case["rows"] for name, case in EXPECTED.items()}
+    rows |= dict.fromkeys(["pipeline", "ball", "m.model"], Z[:5].tolist())
+    script = f"import sys, svmqp\nfor path, X in {rows}.items(): svmqp.load(path).predict(X)\nprint(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numba", "cvxpy", "sklearn", "pandas", "onnx"} & set(loaded)
 
 
 def test_a_model_with_no_support_vectors():
@@ -146,8 +217,8 @@ class Narrow(sq.RBF):
     [
         (lambda: sq.SVC(kernel=sq.RBF() + (lambda A, B: A @ B.T)).fit(X, TWO), "is Python code"),
         (lambda: sq.Model(sq.RKHSFunction(Narrow(), X, VALUES), 0, "regression"), "is Python code"),
-        (lambda: sq.SVCCV(Cs=[1], cv=2, preprocessor=StandardScaler()).fit(X, TWO), "a StandardScaler"),
-        (lambda: make_pipeline(sq.SVC()).fit(X, TWO), "A Pipeline cannot be saved"),
+        (lambda: sq.SVCCV(Cs=[1], cv=2, preprocessor=PCA()).fit(X, TWO), "A PCA cannot be stored"),
+        (lambda: make_pipeline(sq.SVC(), PCA()), "A PCA cannot be saved"),
         (lambda: sq.c_svc(X, np.array([Decimal(1), Decimal(2)])[TWO]).solve("smo"), r"label Decimal\('1'\)"),
         (sq.SVC, "not fitted"),
         (sq.SVCCV, "not fitted"),
@@ -186,11 +257,15 @@ def test_truncated_and_foreign_files():
 @pytest.mark.parametrize(
     "name, change, message",
     [
-        ("composed", lambda h, a: h.update(version=2), "format version 2.*Upgrade"),
+        ("composed", lambda h, a: h.update(version=3), "format version 3.*Upgrade"),
         ("composed", lambda h, a: h.update(kernel={"type": "eval"}), "'eval' is missing or unknown"),
         ("composed", lambda h, a: h.update(kernel={"type": "rbf", "gamma": -1}), "gamma must be"),
         ("composed", lambda h, a: h.update(columns=["a"]), "its columns give 1"),
         ("composed", lambda h, a: h.update(classes=["a", "b", "c"]), "more than two labels"),
+        ("composed", lambda h, a: h.update(steps=["eval"]), "the step 'eval' is unknown"),
+        ("composed", lambda h, a: (h.update(steps=["add"]), a.update(step_0=np.ones(9))), "step_0 has the wrong"),
+        ("composed", lambda h, a: h.update(sigmoids={"slopes": [1.0, 2.0]}), "slopes has the wrong shape"),
+        ("sparse-pairs", lambda h, a: h.update(precedence=[0, 0, 1]), "precedence"),
         ("composed", lambda h, a: a.pop("coef"), "'coef' is missing"),
         ("composed", lambda h, a: a.update(coef=a["coef"][1:]), "coef has the wrong shape"),
         ("composed", lambda h, a: a.update(origin=np.ones(9)), "origin has the wrong shape"),

@@ -28,6 +28,7 @@ from ..models.solution import Solution
 from ..solve import Backend, Progress
 from ..support.checks import Matrix, is_dask
 from ..support.errors import InputError
+from .converting import Convertible
 
 Array = np.ndarray
 AnyDual: TypeAlias = Dual | MulticlassDual
@@ -41,7 +42,7 @@ Location: TypeAlias = str | PathLike[str]
 _DERIVED = ("dual_coef_", "support_vectors_")  # from the model, when they are first read
 
 
-class KernelMachine(BaseEstimator):
+class KernelMachine(Convertible, BaseEstimator):
     """A subclass's constructor stores its parameters, and its `_dual` builds the problem from them."""
 
     kernel: KernelChoice

@@ -23,6 +23,7 @@ from ..support.checks import Matrix, as_vector, as_weights
 from ..support.errors import InputError
 from .base import AnyDual, AnySolution, ClassWeight, KernelChoice, KernelMachine, Solver, Verdicts
 from .classifiers import SVC
+from .converting import Convertible
 from .regressors import SVR
 
 Array = np.ndarray
@@ -34,7 +35,7 @@ Refit = bool | str | Callable[[dict[str, Any]], int]
 _CS = (0.1, 1.0, 10.0, 100.0)
 
 
-class _Search(BaseEstimator):
+class _Search(Convertible, BaseEstimator):
     """A subclass names the estimator that it tunes, and hands on to it every parameter that the two share."""
 
     _tuned: ClassVar[type[KernelMachine]]

@@ -1,9 +1,8 @@
 """One model with k outputs. It holds its support vectors, and nothing else of the training."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields
 from functools import cached_property, wraps
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -135,5 +134,7 @@ class KernelModel:
             return self.classes[values.argmax(axis=1) if self.strategy else (values > 0).astype(np.intp)]
         return values if self.task == "regression" else np.where(values >= 0, 1, -1)
 
-    def __getstate__(self: Any) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    def __getstate__(self) -> dict[str, object]:
+        """What is cached is left out."""
+        kind = type(self)
+        return {name: v for name, v in vars(self).items() if not isinstance(getattr(kind, name, None), cached_property)}

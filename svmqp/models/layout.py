@@ -7,9 +7,24 @@ positive for its first class; in a `MulticlassModel` it is positive for the seco
 import numpy as np
 import scipy.sparse as sp
 
+from ..kernels import Kernel, RKHSFunction
 from ..support.checks import Matrix
+from .model import Model
+from .multiclass import MulticlassModel
 
 Array = np.ndarray
+
+
+def classifier_from(
+    kernel: Kernel, points: Matrix, laid_out: Array, sizes: Array, intercepts: Array, labels: Array
+) -> Model | MulticlassModel:
+    """The model of a layout whose points are grouped by class, `sizes[i]` of them for `labels[i]`."""
+    classes, places = np.unique(labels, return_inverse=True)
+    coef = by_pair(laid_out, np.repeat(np.arange(len(labels)), sizes), places)
+    offsets = offsets_by_pair(intercepts, places)
+    if len(classes) == 2:
+        return Model(RKHSFunction(kernel, points, coef.toarray()[0]), float(offsets[0]), "classification", classes)
+    return MulticlassModel(kernel, points, coef, offsets, classes, "ovo", precedence=places.argsort())
 
 
 def against_others(coef: Matrix, owners: Array, count: int) -> Array:
@@ -30,6 +45,14 @@ def by_pair(laid_out: Array, owners: Array, places: Array) -> Matrix:
     values = np.where(positive > negative, 1.0, -1.0) * laid_out[slot, term]
     pairs = len(places) * (len(places) - 1) // 2
     return sp.csr_array((values, (pair_number(positive, negative, len(places)), term)), (pairs, len(owners)))
+
+
+def offsets_by_pair(laid_out: Array, places: Array) -> Array:
+    """A model's offsets from the layout's, whose class i is class `places[i]` of the model."""
+    positive, negative = (places[side] for side in np.triu_indices(len(places), 1))
+    offsets = np.empty(len(laid_out))
+    offsets[pair_number(positive, negative, len(places))] = np.where(positive > negative, laid_out, -laid_out)
+    return offsets
 
 
 def pair_number(one: Array, other: Array, count: int) -> Array:

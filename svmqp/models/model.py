@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..kernels import Kernel, RKHSFunction
+from ..kernels import RKHSFunction
 from ..kernels.rkhs import as_points
 from ..support.checks import Matrix, finite_values
 from .base import KernelModel
@@ -32,21 +32,9 @@ class Model(KernelModel):
     self_weight: float = 0.0
     strategy = None
 
-    @cached_property
-    def kernel(self) -> Kernel:
-        return self.w.kernel
-
-    @cached_property
-    def points(self) -> Matrix:
-        return self.w.points
-
-    @cached_property
-    def coef(self) -> Array:
-        return self.w.coef
-
-    @cached_property
-    def offsets(self) -> Array:
-        return np.array([self.offset], float)
+    def __post_init__(self) -> None:
+        w = self.w
+        self.__dict__.update(kernel=w.kernel, points=w.points, coef=w.coef, offsets=np.array([self.offset], float))
 
     @property
     def intercept(self) -> float:

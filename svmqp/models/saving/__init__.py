@@ -1,6 +1,6 @@
-"""Models in files: arrays and JSON, with no pickle."""
+"""Models in files: svmqp's own format of arrays and JSON, LIBSVM's, and ONNX."""
 
-from .archive import load, save
+from .formats import export, load, save
 from .saved import SavedModel
 
-__all__ = ["SavedModel", "load", "save"]
+__all__ = ["SavedModel", "export", "load", "save"]

@@ -3,6 +3,8 @@
 The compiled kernels check no bounds, so the readers do. They raise ValueError, TypeError or KeyError.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -31,9 +33,19 @@ _KERNELS: dict[str, Any] = {
 _PLAIN = (str, int, float, bool)
 
 
-def require(condition: Any, fault: str) -> None:
+def require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
+
+
+@contextmanager
+def naming_damage(path: str) -> Iterator[None]:
+    """Turn what the readers raise into an error that names the file."""
+    try:
+        yield
+    except (KeyError, ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        fault = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error).split(". ")[0]
+        raise InputError(f"{path} is damaged: {fault.rstrip('.')}. Copy or save the model again.") from None
 
 
 def write_kernel(kernel: Kernel) -> dict[str, Any]:
