@@ -1,6 +1,6 @@
-"""scikit-learn estimators, thin over the duals, and the audit of other libraries' estimators."""
+"""scikit-learn estimators, thin over the duals."""
 
-from .auditing import audit
+from ..studies.audit import audit
 from .classifiers import SVC, NuSVC
 from .novelty import SVDD, OneClassSVM
 from .regressors import SVR, NuSVR

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 
 from ..support.errors import InputError
 
@@ -12,21 +13,32 @@ if TYPE_CHECKING:
     from ..models.saving.onnx import Output
 
 _LEAST_OPSET = 13
+_ALIAS = "SvmqpEstimator"
+_OPTIONS = {"zipmap": [True, False], "nocl": [False], "output_class_labels": [False], "raw_scores": [False]}
 
 
 class Convertible:
     def onnx_parser(self) -> None:
-        """Keeps skl2onnx's own parser. It accepts the customary option "zipmap" only for a registered class."""
+        """skl2onnx calls this at a class's first conversion. It accepts options only for a registered class."""
         from skl2onnx import update_registered_converter
 
-        alias, options = f"Svmqp{type(self).__name__}", {"zipmap": [True, False]}
-        update_registered_converter(type(self), alias, _declare_outputs, _convert, options=options)
+        update_registered_converter(type(self), _ALIAS, _declare_outputs, _convert, parser=_parse, options=_OPTIONS)
 
     def onnx_shape_calculator(self) -> Callable[[Any], None]:
         return _declare_outputs
 
     def onnx_converter(self) -> Callable[[Any, Any, Any], None]:
         return _convert
+
+
+def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: object = None) -> list[Any]:
+    """The outputs have the names that skl2onnx gives to those of scikit-learn's SVMs."""
+    operator = scope.declare_local_operator(_ALIAS, model)
+    operator.inputs = inputs
+    names = ["variable"] if is_regressor(model) else ["label", "probabilities" if is_classifier(model) else "scores"]
+    for name in names:
+        operator.outputs.append(scope.declare_local_variable(name, type(inputs[0].type)()))
+    return operator.outputs
 
 
 def _traced(operator: Any, prefix: str) -> tuple["Graph", list["Output"]]:

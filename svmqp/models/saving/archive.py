@@ -125,8 +125,8 @@ def _with_additions(saved: SavedModel, header: Header, arrays: Arrays) -> SavedM
         steps.append(Step(operation, values))
     if "sigmoids" in header:
         require(model.classes is not None, "it has probabilities but no classes")
-        stored, count = {key: np.array(values) for key, values in header["sigmoids"].items()}, np.size(model.classes)
-        shape = (1 if model.strategy is None else count,)
+        stored = {key: np.array(values) for key, values in header["sigmoids"].items()}
+        shape = (1 if model.strategy is None else len(np.asarray(model.classes)),)
         sigmoids = Sigmoids(parts.read_floats("slopes", stored, shape), parts.read_floats("shifts", stored, shape))
     pair_sign, first_index = header.get("pair_sign", 1), header.get("first_index")
     require(pair_sign in (1, -1) and first_index in (None, 0, 1), "pair_sign or first_index is out of range")

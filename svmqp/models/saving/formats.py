@@ -38,7 +38,9 @@ def export(model: object, path: Location, *, format: str | None = None, dtype: D
     """
     format = format or _FORMAT_OF_SUFFIX.get(Path(path).suffix.lower())
     if format not in _FORMAT_OF_SUFFIX.values():
-        raise InputError(f"Cannot export to {path}: end the name in .onnx or .model, or give the format onnx or libsvm.")
+        raise InputError(
+            f"Cannot export to {path}: end the name in .onnx or .model, or give the format onnx or libsvm."
+        )
     if isinstance(model, str | PathLike):
         model = load(model)
     content = libsvm.write(as_saved(model)).encode() if format == "libsvm" else _as_onnx(as_saved(model), dtype)

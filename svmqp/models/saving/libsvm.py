@@ -59,7 +59,7 @@ def read(file: BinaryIO, name: str) -> SavedModel:
 
 
 def _numbers(header: Header, key: str, count: int, kind: type = float) -> Array:
-    numbers = np.array(header[key], kind)
+    numbers: Array = np.array(header[key], kind)
     require(len(numbers) == count and np.isfinite(numbers).all(), f"{key} does not have {count} finite numbers")
     return numbers
 
@@ -121,12 +121,14 @@ def write(saved: SavedModel) -> str:
     _refuse_preprocessing(saved)
     model, kernel, scale = saved.model, saved.kernel, 1.0
     while isinstance(kernel, Scaled):
-        kernel, scale = kernel.kernel, scale * kernel.scale
+        scale, kernel = scale * kernel.scale, kernel.kernel
     name = next((name for name, kind in _KERNELS.items() if type(kernel) is kind), None)
     if name is None:
         raise InputError(f"LIBSVM has no kernel {saved.kernel}, only {', '.join(_KERNELS)}. Export to ONNX instead.")
     if model.self_weight and name != "rbf":
-        raise InputError("LIBSVM has no SVDD, which only with an RBF kernel is a one-class SVM. Export to ONNX instead.")
+        raise InputError(
+            "LIBSVM has no SVDD, which only with an RBF kernel is a one-class SVM. Export to ONNX instead."
+        )
     vectors = _single(model) if model.classes is None else _grouped(model, _whole_labels(model.classes))
     types = [svm_type for svm_type, task in _TASKS.items() if task == model.task]
     stated = saved.statement and saved.statement.formulation

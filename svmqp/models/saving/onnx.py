@@ -2,7 +2,7 @@
 
 import json
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +16,7 @@ from ...support.checks import Matrix
 from ...support.errors import InputError
 from .. import layout
 from ..base import KernelModel
+from ..multiclass import MulticlassModel
 from ..sigmoids import Sigmoids
 from .graph import Graph, Inexpressible, Tensor, declared, sum_over_features
 from .saved import SavedModel
@@ -62,7 +63,7 @@ def outputs_of(saved: SavedModel, X: Tensor, dtype: np.dtype) -> list[Output]:
     """Add the model to the graph of X. The outputs are the values of `predict`, `decision_function` and so on."""
     model, graph = saved.model, X.graph
     values = _problem_values(model, _preprocessed(saved, X.astype(float)))
-    scores = _pair_scores(model, values) if model.strategy == "ovo" else values
+    scores = _pair_scores(model, values) if _has_pairs(model) else values
     f = values.take(0, axis=1)
     if model.task == "regression":
         return [Output("prediction", f.astype(dtype), dtype)]
@@ -76,8 +77,14 @@ def outputs_of(saved: SavedModel, X: Tensor, dtype: np.dtype) -> list[Output]:
     else:
         outputs.append(Output("scores", scores.astype(dtype), dtype, len(labels)))
     if saved.sigmoids is not None:
-        outputs.append(Output("probabilities", _probabilities(saved.sigmoids, scores).astype(dtype), dtype, len(labels)))
+        outputs.append(
+            Output("probabilities", _probabilities(saved.sigmoids, scores).astype(dtype), dtype, len(labels))
+        )
     return outputs
+
+
+def _has_pairs(model: KernelModel) -> TypeGuard[MulticlassModel]:
+    return model.strategy == "ovo"
 
 
 def _labels(classes: Array) -> Array:
@@ -163,7 +170,7 @@ def _problem_values(model: KernelModel, X: Tensor) -> Tensor:
         X = X - model.origin
     if is_linear(model.kernel) or not model.points.shape[0]:
         sums = X @ (linear_scale(model.kernel) * _dense(model.directions).T)
-    elif model.strategy == "ovo":
+    elif _has_pairs(model):
         sums = _pair_sums(model, _kernel_values(model.kernel, _Pair(X, _dense(model.centred_points))))
     else:
         K = _kernel_values(model.kernel, _Pair(X, _dense(model.centred_points)))
@@ -175,9 +182,9 @@ def _problem_values(model: KernelModel, X: Tensor) -> Tensor:
     return sums + model.offsets
 
 
-def _pair_sums(model: KernelModel, K: Tensor) -> Tensor:
+def _pair_sums(model: MulticlassModel, K: Tensor) -> Tensor:
     """Class by class in LIBSVM's layout, since a dense row for each pair would grow with the classes' square."""
-    count = np.size(model.classes)
+    count = len(model.classes)
     owners, (first, second) = layout.owners_of(model.coef, count), np.triu_indices(count, 1)
     laid_out = -layout.against_others(model.coef, owners, count)
     members = (np.flatnonzero(owners == owner) for owner in range(count))
@@ -185,9 +192,9 @@ def _pair_sums(model: KernelModel, K: Tensor) -> Tensor:
     return parts.take(first * (count - 1) + second - 1, axis=1) + parts.take(second * (count - 1) + first, axis=1)
 
 
-def _pair_scores(model: KernelModel, values: Any) -> Tensor:
+def _pair_scores(model: MulticlassModel, values: Any) -> Tensor:
     """Each class's votes, and its share of a vote that settles ties."""
-    count = np.size(model.classes)
+    count = len(model.classes)
     own, slot = np.indices((count, count - 1))
     other = slot + (slot >= own)
     pairs, signs = layout.pair_number(own, other, count), np.sign(own - other)
@@ -196,8 +203,8 @@ def _pair_scores(model: KernelModel, values: Any) -> Tensor:
         return (table.take(pairs, axis=1) * signs).sum(axis=2, keepdims=False)
 
     votes = signed_sums((values > 0).astype(float)) + (signs < 0).sum(axis=1)
-    if (precedence := getattr(model, "precedence", None)) is not None:
-        return votes + 1 / (4 + precedence)
+    if model.precedence is not None:
+        return votes + 1 / (4 + model.precedence)
     confidence = signed_sums(values)
     return votes + confidence / (3 * (abs(confidence) + 1))
 
