@@ -12,7 +12,7 @@ import pytest
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.metrics import make_scorer, mean_pinball_loss
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -73,9 +73,9 @@ def rows_of(text):
         ("two.csv --kernel linear --scale none -C 2", lambda: sq.c_svc(X, TWO, C=2)),
         ("two.csv --kernel sigmoid --gamma 0.1 --coef0 -1e-1", lambda: sq.c_svc(S, TWO, sq.Sigmoid(0.1, -0.1))),
         ("two.csv --kernel poly --degree 2 --coef0 1", lambda: sq.c_svc(S, TWO, sq.Polynomial(2, 1 / 3, 1))),
-        ("values.csv --epsilon 0.3", lambda: sq.epsilon_svr(S, VALUES, RBF, epsilon=0.3)),
+        ("values.csv --epsilon 0.3 -C 1", lambda: sq.epsilon_svr(S, VALUES, RBF, epsilon=0.3)),
         ("values.csv --nu 0.3 -C 2", lambda: sq.nu_svr(S, VALUES, RBF, 2, 0.3)),
-        ("values.csv --quantile 0.8", lambda: sq.quantile_svr(S, VALUES, RBF, quantile=0.8)),
+        ("values.csv --quantile 0.8 -C 1", lambda: sq.quantile_svr(S, VALUES, RBF, quantile=0.8)),
         ("points.csv --task one-class --nu 0.2", lambda: sq.one_class(S, RBF, 0.2)),
         ("two.csv --formulation svdd --target y -C 0.1", lambda: sq.svdd(S, RBF, 0.1)),
         ("three.csv --class-weight balanced", lambda: sq.one_vs_one(S, THREE, RBF, class_weight="balanced")),
@@ -89,7 +89,7 @@ def test_every_formulation_and_kernel_gives_the_librarys_model(run, record, line
     found = record(f"solve {line} --save m.npz --residuals r.csv")
     assert (found["rows"], found["features"], found["n_support"]) == (60, 3, len(solution.support))
     assert found["kkt"]["ok"] and found["kkt"]["violation"] <= 1e-8
-    assert found["solver"] == ("smo" if "three" in line else "osqp")
+    assert found["solver"] == dual().solve().solver
     parts = solution.solutions.values() if "three" in line else [solution]
     assert [each["objective"] for each in found.get("problems", [found])] == pytest.approx([p.objective for p in parts])
     np.testing.assert_allclose(pd.read_csv("r.csv").alpha, np.concatenate([p.alpha for p in parts]), 1e-4, 1e-4)
@@ -165,7 +165,7 @@ def test_precomputed_kernels(record, name):
     np.savez("gram.npz", X=RBF(S), y=TWO)
     dump_svmlight_file(np.c_[np.arange(1, 61), RBF(S)], TWO, "gram.svm", zero_based=True)
     reference = GridSearchCV(svm.SVC(kernel="precomputed", tol=1e-9), {"C": [0.1, 10]}).fit(RBF(S), TWO)
-    found = record(f"tune {name} --kernel precomputed -C 0.1,10 --save m.npz")
+    found = record(f"tune {name} --kernel precomputed -C 0.1,10 --no-shuffle --save m.npz")
     assert [row["mean"] for row in found["results"]] == pytest.approx(reference.cv_results_["mean_test_score"])
     decision = record(f"predict m.npz {name} --decision")["decision"]
     np.testing.assert_allclose(decision, reference.decision_function(RBF(S)), atol=1e-4)
@@ -176,7 +176,7 @@ def test_precomputed_kernels(record, name):
     [
         ("three.csv -C 10 0.1 --gamma scale,0.05", sq.SVC(), {"C": [10, 0.1], "gamma": ["scale", 0.05]}, {}),
         (
-            "two.csv --nu 0.3,0.6 --gamma 1,0.2 --cv 3 --scoring balanced-accuracy",
+            "two.csv --nu 0.3,0.6 --gamma 1,0.2 --cv 3 --no-shuffle --scoring balanced-accuracy",
             svm.NuSVC(tol=1e-9),
             {"nu": [0.3, 0.6], "gamma": [1, 0.2]},
             {"cv": 3, "scoring": "balanced_accuracy"},
@@ -199,7 +199,8 @@ def test_precomputed_kernels(record, name):
 def test_tune_agrees_with_grid_search(run, record, line, estimator, grid, settings):
     pipeline, y = make_pipeline(StandardScaler(), estimator), TARGETS[line.split(".")[0]]
     grid = {f"{pipeline.steps[1][0]}__{name}": values for name, values in grid.items()}
-    search = GridSearchCV(pipeline, grid, **settings).fit(X, y)
+    folds = (KFold if y is VALUES else StratifiedKFold)(5, shuffle=True, random_state=0)
+    search = GridSearchCV(pipeline, grid, **{"cv": folds} | settings).fit(X, y)
     found = record(f"tune {line} --save m.npz")
     means = [row["mean"] * (-1 if "quantile" in line else 1) for row in found["results"]]
     assert means == pytest.approx(search.cv_results_["mean_test_score"], abs=1e-5)
@@ -245,6 +246,13 @@ def test_labels_stay_text_in_a_spreadsheet(run):
 def test_explain_and_report(record, name):
     assert "Lagrangian" in record(f"solve {name}.csv --explain --report r.html")["explanation"]
     assert "Scaling: standard" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_report_states_the_tuning_the_weights_and_the_test_score(record):
+    found = record("tune two.csv -C 1,2 --gamma 1 --class-weight -1=3 --test two.csv --report r.html")
+    page = Path("r.html").read_text(encoding="utf-8")
+    for fact in "5-fold cross-validation", "-1=3, 1=1", f"({found['test']['correct']} of 60 right)":
+        assert fact in page
 
 
 def test_explore_gets_the_points_and_the_settings(run, monkeypatch):

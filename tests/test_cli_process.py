@@ -1,10 +1,12 @@
 """The command's conduct: mistakes, files that it must not touch, streams and signals."""
 
 import io
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -46,7 +48,6 @@ def in_folder_with_a_table(tmp_path, monkeypatch):
         ("solve moons --kernel precomputed --scale range", "--scale does not apply"),
         ("solve moons --solver-option rho=1", "is for a cvxpy solver"),
         ("solve moons --solver osqp --solver-option roh=1", "osqp rejects the options"),
-        ("solve moons --solver osqp --solver-option verbose=true --json", "--json needs for itself"),
         ("solve twins.csv -C inf", "among lines 3, 5. Use a finite C, such as -C 1"),
         ("solve t.csv --nu 0.9", "--class-weight balanced"),
         ("solve t.csv --test iris", "lacks 'a', 'b'"),
@@ -59,6 +60,7 @@ def in_folder_with_a_table(tmp_path, monkeypatch):
         ("compare xor --kernel linear -C inf --solvers smo", "not separable"),
         ("tune t.csv", "give from 2 to 3"),
         ("tune moons --task one-class", "a one-class problem has none"),
+        ("tune moons --seed 1 --no-shuffle", "Drop one"),
         ("tune moons --scoring r2", "--scoring r2 does not apply"),
         ("tune moons --kernel linear -C inf", "in a fold"),
         ("tune moons --kernel precomputed", "200 usable rows of 2 values"),
@@ -138,6 +140,66 @@ def test_ctrl_c_leaves_no_file_and_no_traceback(capsys, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert capsys.readouterr() == ("", "svmqp: interrupted.\n") and sorted(os.listdir()) == ["t.csv", "twins.csv"]
+
+
+class Finaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+
+def swallowed(args):
+    Finaliser()
+    for _ in range(500):
+        time.sleep(0.01)
+    Path("finished").touch()
+
+
+def disguised(args):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise SystemError("returned a result with an exception set") from None
+
+
+@pytest.mark.parametrize("work", [swallowed, disguised])
+def test_ctrl_c_that_a_library_mishandles(capsys, monkeypatch, work):
+    monkeypatch.setattr("svmqp.cli.solve.run", work)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert main(["solve", "moons"]) == 130
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert capsys.readouterr() == ("", "svmqp: interrupted.\n") and not Path("finished").exists()
+
+
+BANNERS = """
+import atexit, ctypes, os, sys
+from svmqp.cli import main, solve
+
+def noisy(*arguments, quiet=solve._solve):
+    print("from Python")
+    os.write(1, b"from a descriptor")
+    ctypes.CDLL(None).puts(b"from C")
+    atexit.register(print, "at exit")
+    return quiet(*arguments)
+
+solve._solve = noisy
+sys.exit(main())
+"""
+
+
+def test_json_stays_valid_when_a_solver_prints():
+    done = subprocess.run(
+        [sys.executable, "-c", BANNERS, "solve", "xor", "--solver=smo", "--json"], capture_output=True
+    )
+    assert json.loads(done.stdout)["kkt"]["ok"]
+    assert all(text in done.stderr for text in (b"from Python", b"from a descriptor", b"from C", b"at exit"))
+
+
+def test_a_verbose_solver_and_json(capfd):
+    assert main(["solve", "xor", "--solver", "osqp", "--solver-option", "verbose=true", "--json"]) == 0
+    out, err = capfd.readouterr()
+    assert json.loads(out)["kkt"]["ok"] and "OSQP" in err
 
 
 def test_a_closed_pipe_is_quiet():

@@ -1,4 +1,5 @@
 import json
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
@@ -92,11 +93,66 @@ def test_labels_sort_by_value_and_keep_their_spelling(table):
 
 def test_ids_are_left_out_or_flagged(table):
     spread = [7, 3, 90, 12, 55, 21, 34, 68]
-    source = table(n=range(8), name=list("abcdefgh"), user_id=spread, t=sorted(spread), y="ab" * 4)
+    source = table(n=range(8), name=list("abcdefgh"), user_id=spread, z=sorted(spread), y="ab" * 4)
     data = prepare(source)
-    assert data.recipe.encoding.feature_names() == ["t"]
-    assert all(says(data, words) for words in ("'n' as an id", "'name' as an id", "may be ids: t"))
+    assert data.recipe.encoding.feature_names() == ["z"]
+    assert all(says(data, words) for words in ("'n' as an id", "'name' as an id", "may be ids: z"))
     assert prepare(source, keep=["n", "name"]).X.shape == (8, 10)
+
+
+@pytest.mark.parametrize(
+    "name, first, y, is_id",
+    [
+        ("year", 1950, "aaaaabbbbb", False),
+        ("Jahr", 1950, "aaaaabbbbb", False),
+        ("age", 18, "ababababab", False),
+        ("day", 1, "aaaaabbbbb", False),
+        ("t", 0, range(10), False),
+        ("floor", 1, "abbaababba", False),
+        ("Nummer", 1, "aaaaabbbbb", True),  # it would give the sorted classes away
+        ("Nummer", 0, range(10), True),
+        ("customer", 5001, "ababababab", True),
+        ("PassengerId", 892, "ababababab", True),
+        ("", 100, "ababababab", True),
+    ],
+)
+def test_a_counting_column_is_an_id_or_a_measure(table, name, first, y, is_id):
+    data = prepare(table(**{name: range(first, first + 10), "z": np.sin(range(10)), "y": y}))
+    assert data.X.shape[1] == (1 if is_id else 2)
+
+
+@pytest.mark.parametrize("first, features", [(1, 1), (1950, 2)])
+def test_a_counting_column_without_a_header(table, first, features):
+    text = "\n".join(f"{first + i},{i % 3}.5,{'ab'[i % 2]}" for i in range(10))
+    assert prepare(table(text)).X.shape[1] == features
+
+
+DAYS = [date(2023, 12, 27) + timedelta(2 * i) for i in range(10)]
+SINCE_1970 = [(day - date(1970, 1, 1)).days for day in DAYS]
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%y", "%d-%b-%y", '"%B %d, %Y"', "%Y-%m-%d 00:00:00"]
+)
+def test_dates_are_numbers(table, form):
+    data = prepare(table(when=[day.strftime(form) for day in DAYS], z=[1.5] * 10, y="ab" * 5), scale="none")
+    assert data.X[:, 0].tolist() == SINCE_1970
+    recipe = Recipe.from_dict(json.loads(json.dumps(data.recipe.to_dict())))
+    for word in DAYS[3].strftime(form), "2024-01-02":  # by itself, 02/01/2024 would be unclear
+        assert recipe.apply(table(f"when,z\n{word},1.5")).X[0, 0] == SINCE_1970[3]
+
+
+def test_unclear_and_false_dates(table):
+    firsts = table(when=[f"01/{month:02}/2024" for month in range(1, 11)], y="ab" * 5)
+    with pytest.raises(InputError, match="line 2.*'01/01/2024'.*day or the month"):
+        prepare(firsts)
+    assert prepare(firsts, categorical=["when"]).X.shape == (10, 10)
+    assert prepare(table(born=["31/12/69", "01/01/00"], y="ab"), scale="none").X.tolist() == [[-1], [10957]]
+    with pytest.raises(InputError, match="line 11.*'2024-02-30', not a date"):
+        prepare(table(when=[*DAYS[:9], "2024-02-30"], y="ab" * 5))
+    assert (
+        prepare(table(version=["1.2.10", "1.3.11"] * 5, code=["40-47-84", "20-00-01"] * 5, y="ab" * 5)).X.shape[1] == 4
+    )
 
 
 def test_numbers_mixed_with_words(table):
@@ -142,6 +198,15 @@ def test_a_fold_learns_nothing_from_held_out_rows(table):
     alone = prepare(table(**{name: column[:3] for name, column in columns.items()}))
     assert_array_equal(train[:, :3], alone.X)
     assert_allclose(test, [[998 / np.sqrt(2 / 3), 0, 0, 0]])
+
+
+@pytest.mark.parametrize("method", ["standard", "range"])
+def test_scaling_can_be_undone(method):
+    for X in np.array([[1.0, 7], [5, 7], [2, 7]]), sparse.csr_matrix(np.diag([0.0, 1, 2, 3, 4])):
+        scaling = Scaling.learn(X, method, X.shape[1], fill=False)
+        origin, spread = scaling.inverse()
+        scaled, raw = (sparse.csr_matrix(each).toarray() for each in (scaling.apply(X), X))
+        assert_allclose(scaled * list(spread) + (origin or 0), raw)
 
 
 @pytest.mark.parametrize("method", ["standard", "range"])

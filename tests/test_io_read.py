@@ -1,3 +1,6 @@
+import bz2
+import gzip
+import lzma
 import subprocess
 import sys
 
@@ -142,10 +145,49 @@ def test_options_settle_what_is_unclear(load):
             load(CLEAN, **bad)
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.npz", "a.arff", "a.xls", "a.gz"])
+@pytest.mark.parametrize(
+    "name", ["a.xlsx", "a.npz", "a.arff", "a.xls", "a.gz", "a.bz2", "a.xz", "a.mat", "a.parquet", "a.tar.gz"]
+)
 def test_damaged_and_foreign_files(load, name):
     with pytest.raises(InputError, match=name):
         load("junk", name)
+
+
+@pytest.mark.parametrize("suffix, pack", [(".gz", gzip.compress), (".BZ2", bz2.compress), (".xz", lzma.compress)])
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.csv", "\ufeffx,y\r\n1.5,1\r\n2.5,-1\r\n"),
+        ("a.tsv", "1.5\t1\n2.5\t-1"),
+        ("a", "1 1:1.5\n-1 1:2.5\n"),
+        ("a.arff", "@attribute x real\n@attribute y {1,-1}\n@data\n1.5,1\n2.5,-1"),
+    ],
+)
+def test_compressed_text(load, suffix, pack, name, text):
+    data = prepare(load(pack(text.encode()), name + suffix), scale="none")
+    assert (data.X @ [1]).tolist() == [1.5, 2.5] and data.y.tolist() == [1, -1]
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        load(pack(text.encode())[:-9], name + suffix)
+
+
+def test_a_compressed_file_past_the_limit(load, monkeypatch):
+    monkeypatch.setattr("svmqp.io.read._MOST_UNPACKED", 1000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        load(gzip.compress(BODY.encode() * 100), "a.gz")
+
+
+@pytest.mark.parametrize(
+    "written, meant",
+    [
+        (['"Hi" she said', '5" nail', '"'], None),
+        (['"opens', "between", 'closes"'], None),
+        (['"a ""b"""', '"c"'], ['a "b"', "c"]),
+        (['"two\nlines"', '"a\tb"'], ["two lines", "a b"]),
+    ],
+)
+def test_quote_marks_in_tab_separated_cells(load, either_parser, written, meant):
+    table = load("size\ttext\ty\n" + "".join(f"1.5\t{cell}\t1\n" for cell in written * 100))
+    assert [table.columns[1].word(row) for row in range(len(table.lines))] == (meant or written) * 100
 
 
 def test_missing_file_lists_the_built_in_names(tmp_path):
@@ -166,15 +208,6 @@ def test_workbook(tmp_path):
     assert "Read sheet 'Data'" in data.notes[0]
     with pytest.raises(InputError, match="Sheet, Data"):
         read(tmp_path / "a.xlsx", ReadOptions(sheet="other"))
-
-
-def test_arff(load):
-    text = "% note\n@relation r\n@attribute a numeric\n@attribute b {1,2}\n@attribute c {x,y}\n@data\n"
-    data = prepare(load(text + "1,2,x\n% gap\n?,1,y\n3,?,x\n", "noext"), scale="none")
-    assert data.X.tolist() == [[1, 0, 1], [2, 1, 0], [3, 0, 0]]
-    assert (data.y.tolist(), data.lines.tolist()) == (["x", "y", "x"], [7, 9, 10])
-    with pytest.raises(InputError, match="line 7"):
-        load(text + "1,2,x,y\n", "a.arff")
 
 
 def test_npz(tmp_path):

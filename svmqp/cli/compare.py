@@ -2,19 +2,18 @@
 
 from argparse import Namespace
 from itertools import chain
-from typing import Any
 
+from ..duals import Dual
 from ..solve.inner.cvxpy_backend import CvxpyBackend, installed
 from ..studies.comparison import Comparison, compare
 from ..support.errors import InputError
 from . import summary
-from .codes import Exit
-from .output import print_json
+from .codes import Exit, Reply
 from .problem import Problem
 from .terminal import complain, progress_bar
 
 
-def run(args: Namespace) -> Exit:
+def run(args: Namespace) -> Reply:
     solvers = list(dict.fromkeys(chain(*args.solvers))) if args.solvers else [*installed(), "smo"]
     for name in set(solvers) - {"smo", "auto"}:
         CvxpyBackend(name)  # a misspelt name is a mistake, and not a solver's failure
@@ -28,20 +27,19 @@ def run(args: Namespace) -> Exit:
                 bar.update()
     if all(trial.error for trial in comparison):
         raise InputError(comparison[0].error)
-    if args.json:
-        trials = {"problem": which, "solvers": [trial.record() for trial in comparison]}
-        print_json(summary.data_record(problem) | summary.kernel_record(problem, dual) | trials)
-    else:
+    record = summary.data_record(problem) | summary.kernel_record(problem, dual)
+    record |= {"problem": which, "solvers": [trial.record() for trial in comparison]}
+    if not args.json:
         remark = f"\n  Of the two-class problems this is {which} (--problem picks another)." if which else ""
         print(summary.data_text(problem), f"{dual}{remark}", comparison, sep="\n\n")
     if failed := [trial.solver for trial in comparison if not trial.ok]:
         complain(f"not certified: {', '.join(failed)}. A longer --time-limit helps a solver that was stopped.")
-    return Exit.NOT_CERTIFIED if failed else Exit.OK
+    return Reply(Exit.NOT_CERTIFIED if failed else Exit.OK, record)
 
 
-def _one_dual(problem: Problem, number: int | None) -> tuple[Any, str | None]:
-    dual = problem.dual(problem.data.X, problem.data.y)
-    if problem.strategy is None:
+def _one_dual(problem: Problem, number: int | None) -> tuple[Dual, str | None]:
+    dual = problem.dual()
+    if isinstance(dual, Dual):
         if number is not None:
             raise InputError("--problem applies only to classification with three classes or more. Drop it.")
         return dual, None

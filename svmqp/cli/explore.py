@@ -2,22 +2,21 @@
 
 from argparse import Namespace
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
 
 from .. import teach
 from ..io.table import ReadOptions
 from ..support.errors import InputError
-from .codes import Exit
+from .codes import Reply
 from .data import PREPROCESSING, read_table, training_data
 from .output import bullets
 from .problem import kernel_choice, make_kernel
 
 
-def run(args: Namespace) -> Exit:
+def run(args: Namespace) -> Reply:
     name, parameters = kernel_choice(args)
-    start: dict[str, Any] = {key: value for key in ("C", "solver") if (value := getattr(args, key)) is not None}
+    start = {key: value for key in ("C", "solver") if (value := getattr(args, key)) is not None}
     if name == "precomputed":
         raise InputError("The explorer evaluates the kernel at new points, so it cannot be precomputed. Name another.")
     if args.data is not None:
@@ -39,4 +38,4 @@ def run(args: Namespace) -> Exit:
     elif args.kernel is not None:
         start["kernel"] = name
     teach.explore(**start)
-    return Exit.OK
+    return Reply()

@@ -4,13 +4,17 @@ An option that was not given is None, which is how one that does not apply is no
 """
 
 import re
-from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
-from collections.abc import Callable
-from typing import Any, NoReturn
+from argparse import Action, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NoReturn
 
 from .. import __version__
 from . import values
 from .codes import Exit
+
+Add = Callable[..., Action]
+"""The `add_argument` of a parser or of a group."""
 
 FORMULATIONS = {
     "c-svc": "classification",
@@ -30,7 +34,7 @@ KERNELS = {
     "sigmoid": ("gamma", "coef0"),
     "precomputed": (),
 }
-GRIDS: dict[str, list[Any]] = {
+GRIDS: dict[str, list[float | str]] = {
     "C": [0.1, 1.0, 10.0, 100.0],
     "nu": [0.1, 0.3, 0.5],
     "gamma": ["scale", 0.001, 0.01, 0.1, 1.0],
@@ -38,7 +42,7 @@ GRIDS: dict[str, list[Any]] = {
 SCORES = ("accuracy", "balanced-accuracy", "r2", "rmse", "mae", "pinball")
 
 _DATA = (
-    "a CSV, TSV or whitespace table, an xlsx, ARFF, npz or LIBSVM file, or a built-in set: "
+    "a CSV, TSV or whitespace table, an xlsx, ARFF, LIBSVM, Parquet, npz or mat file, or a built-in set: "
     "breast-cancer, iris, wine, digits, diabetes, moons, circles, blobs, sine, xor, three-points"
 )
 _CODES = f"""exit codes:
@@ -50,9 +54,11 @@ _CODES = f"""exit codes:
 
 
 class _Parser(ArgumentParser):
-    def __init__(self, *, examples: list[str], **settings: Any) -> None:
+    def __init__(self, prog: str, description: str, examples: list[str], usage: str | None = None, **_: object) -> None:
         epilog = "".join(["examples:\n", *(f"  svmqp {line}\n" for line in examples), "\n", _CODES])
-        super().__init__(epilog=epilog, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False, **settings)
+        super().__init__(
+            prog, usage, description, epilog, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False
+        )
         self._negative_number_matcher = re.compile(r"-\.?\d")  # as from Python 3.14, so that -1e-3 and -1=2 are values
 
     def error(self, message: str) -> NoReturn:
@@ -117,8 +123,8 @@ def _predict(command: ArgumentParser) -> None:
 def _compare(command: ArgumentParser) -> None:
     _training(command)
     add = command.add_argument_group("comparison").add_argument
-    names: dict[str, Any] = {"type": values.several(str.lower), "nargs": "+", "action": "extend", "metavar": "NAME"}
-    add("--solvers", "--solver", **names, help="the solvers to run (default: all that are installed)")
+    names = partial(add, type=values.several(str.lower), nargs="+", action="extend", metavar="NAME")
+    names("--solvers", "--solver", help="the solvers to run (default: all that are installed)")
     add("--problem", type=int, metavar="N", help="with several classes, which two-class dual (default: 1)")
     _limits(add, "1e-8", "for each solver (default: 30)")
     command.set_defaults(time_limit=30.0)
@@ -130,7 +136,9 @@ def _tune(command: ArgumentParser) -> None:
     _training(command, grid=True)
     add = command.add_argument_group("cross-validation").add_argument
     add("--cv", "--folds", type=int, default=5, metavar="K", help="the number of folds (default: 5)")
-    add("--seed", type=int, metavar="N", help="shuffle the rows with this seed (default: folds follow the file)")
+    add("--seed", type=int, metavar="N", help="shuffle the rows with this seed (default: 0)")
+    add("--no-shuffle", dest="shuffle", action="store_false", help="let the folds follow the file's order")
+    command.set_defaults(checkpoint=None)
     _choice(add, "--scoring", SCORES, "default: accuracy, r2 or, for a quantile, pinball")
     _solver(command, "1e-3", "for each fit")
     _results(command)
@@ -143,30 +151,41 @@ def _explore(command: ArgumentParser) -> None:
     command.add_argument("--solver", type=str.lower, metavar="NAME", help="the solver to start with")
     _kernel(command, grid=False)
     _tables(command)
-    command.set_defaults(formulation=None)
+    command.set_defaults(formulation=None, json=False)
 
 
-def _choice(add: Callable[..., Any], flag: str, choices: Any, remark: str) -> None:
+def _choice(add: Add, flag: str, choices: Collection[str], remark: str) -> None:
     add(flag, type=values.word, choices=list(choices), metavar="NAME", help=f"{', '.join(choices)} ({remark})")
 
 
-def _tunable(add: Callable[..., Any], flags: list[str], grid: bool, meaning: str, default: str = "") -> None:
+def _tunable(add: Add, flags: list[str], grid: bool, meaning: str, default: str = "") -> None:
     """One value, or for `tune` several."""
     name = flags[0].lstrip("-")
-    kind: Any = values.gamma if name == "gamma" else values.number
+    kind = values.gamma if name == "gamma" else values.number
     settings = {"type": values.several(kind), "nargs": "+", "action": "extend"} if grid else {"type": kind}
     if grid and default:
         default = ",".join(str(value).removesuffix(".0") for value in GRIDS[name])
-    add(*flags, dest=name, **settings, help=meaning + f" (default: {default})" * bool(default))
+    add(*flags, dest=name, **settings, help=f"{meaning} (default: {default})" if default else meaning)
 
 
 def _training(command: ArgumentParser, grid: bool = False) -> None:
     command.add_argument("data", metavar="DATA", help=_DATA)
     add = command.add_argument_group("formulation").add_argument
     _choice(add, "--formulation", FORMULATIONS, "default: from the task and the options below")
-    _tunable(add, ["-C", "--C"], grid, "the cost of slack; inf is the hard margin", "1")
+    _tunable(
+        add,
+        ["-C", "--C"],
+        grid,
+        "the cost of slack; inf is the hard margin. A regression multiplies the default by its target's spread",
+        "1",
+    )
     _tunable(add, ["--nu"], grid, "the largest share of margin errors, for nu-svc, nu-svr and one-class", "0.5")
-    add("--epsilon", type=values.number, metavar="E", help="the tube's half-width (default: 0.1; 0 for a quantile)")
+    add(
+        "--epsilon",
+        type=values.number,
+        metavar="E",
+        help="the tube's half-width (default: a tenth of the target's spread; 0 for a quantile)",
+    )
     add("--quantile", type=values.number, metavar="Q", help="the quantile that quantile-svr fits (default: 0.5)")
     _choice(add, "--loss", ("hinge", "squared-hinge"), "for c-svc; default: hinge")
     add("--no-intercept", dest="intercept", action="store_const", const=False, help="fix b at 0")
@@ -192,7 +211,7 @@ def _kernel(command: ArgumentParser, grid: bool) -> None:
     )
 
 
-def _solver(command: ArgumentParser, tol: str, span: str) -> Callable[..., Any]:
+def _solver(command: ArgumentParser, tol: str, span: str) -> Add:
     add = command.add_argument_group("solver").add_argument
     add(
         "--solver",
@@ -214,12 +233,12 @@ def _solver(command: ArgumentParser, tol: str, span: str) -> Callable[..., Any]:
     return add
 
 
-def _limits(add: Callable[..., Any], tol: str, span: str) -> None:
+def _limits(add: Add, tol: str, span: str) -> None:
     add("--tol", type=values.number, default=tol, help=f"the largest KKT violation to certify (default: {tol})")
     add("--time-limit", type=values.number, metavar="SECONDS", help=f"the time allowed {span}")
 
 
-def _json(add: Callable[..., Any]) -> None:
+def _json(add: Add) -> None:
     add("--json", action="store_true", help="print one JSON object, and nothing else, on standard output")
 
 
@@ -237,7 +256,7 @@ def _tables(command: ArgumentParser) -> None:
     add = command.add_argument_group("preprocessing", "COL is a name, or a position from 1.").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
     _choice(add, "--task", dict.fromkeys(FORMULATIONS.values()), "default: inferred from the target")
-    _choice(add, "--scale", ("standard", "range", "none"), "default: standard for tables, none for LIBSVM files")
+    _choice(add, "--scale", ("standard", "range", "none"), "default: standard for tables, none for sparse data")
     _choice(add, "--missing", ("fill", "drop", "error"), "for rows with missing cells; default: fill")
     for name, meaning in (
         ("ignore", "leave this column out"),
@@ -250,7 +269,7 @@ def _tables(command: ArgumentParser) -> None:
 
 def _reading(command: ArgumentParser) -> None:
     add = command.add_argument_group("reading files", "By default these are found from the file.").add_argument
-    _choice(add, "--format", ("table", "xlsx", "arff", "npz", "libsvm"), "the kind of file")
+    _choice(add, "--format", ("table", "xlsx", "arff", "npz", "libsvm", "parquet", "mat"), "the kind of file")
     add("--encoding", metavar="NAME", help="such as cp1252 or gbk (default: UTF-8)")
     add("--separator", metavar="CHAR", help="one character, tab or space")
     add("--decimal", metavar="MARK", help="the decimal mark, . or ,")

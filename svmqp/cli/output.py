@@ -6,22 +6,29 @@ import json
 import math
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from ..support.display import text_table
+from ..support.errors import Remedy, SvmqpError
 from ..support.files import replacing
 
 _FORMULA = re.compile(r"(?![-+][\d.,]+(?:[eE][-+]?\d+)?\Z)[-+=@\t\r].", re.DOTALL)
+_REMEDIES = {
+    Remedy.FINITE_C: "Use a finite C, such as -C 1.",
+    Remedy.LOWER_NU: "Lower --nu, or use --class-weight balanced.",
+    Remedy.ONE_CLASS: "For unlabelled data use --task one-class.",
+    Remedy.ONE_CLASS_OR_PSD: "Use --formulation one-class, or a PSD kernel.",
+    Remedy.PSD_KERNEL: "Use a kernel that is PSD by construction, such as rbf.",
+}
 
 
-def print_json(record: Mapping[str, Any]) -> None:
-    print(json.dumps(_strict(record), indent=2, allow_nan=False))
+def print_json(record: Mapping[str, object]) -> None:
+    print(json.dumps(_strict(record), indent=2, allow_nan=False), flush=True)
 
 
-def _strict(value: Any) -> Any:
+def _strict(value: object) -> object:
     """JSON has no infinity and no NaN, so they become null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -41,21 +48,17 @@ def listed(heading: str, facts: Mapping[str, str]) -> str:
 
 
 def aligned(heading: str, rows: Sequence[Sequence[str]]) -> str:
-    """A table whose first column is set to the left and the others to the right."""
-    widths = [max(map(_width, column)) for column in zip(*rows)]
-
-    def line(row: Sequence[str]) -> str:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths)]
-        return "  ".join([row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:]))]).rstrip()
-
-    return bullets(heading, map(line, rows))
+    return bullets(heading, map(str.rstrip, text_table(rows).splitlines()))
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+def error_text(error: SvmqpError) -> str:
+    """The error with its way out in the command line's terms."""
+    if error.remedy not in _REMEDIES:
+        return str(error)
+    return f"{error.cause.removesuffix('.')}. {_REMEDIES[error.remedy]}"
 
 
-def write_csv(columns: Mapping[str, Sequence[Any]], path: str | None) -> None:
+def write_csv(columns: Mapping[str, Sequence[object]], path: str | None) -> None:
     """To a file, or to standard output. Only a terminal gets another encoding than UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -71,6 +74,6 @@ def write_csv(columns: Mapping[str, Sequence[Any]], path: str | None) -> None:
     sys.stdout.writelines(text)
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running a label as a formula. Numbers and a lone sign need none."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -3,13 +3,13 @@
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..io import cells
+from ..io.encoding import Encoding
 from ..io.prepare import find_column
-from ..io.recipe import Encoding, Recipe, Target
+from ..io.recipe import Recipe, Target
 from ..io.scaling import Scaling
 from ..io.table import Table, counted
 from ..kernels import Precomputed
@@ -17,17 +17,19 @@ from ..models.saving import SavedModel, load
 from ..models.saving.saved import widened
 from ..support.errors import InputError
 from . import scores
-from .codes import Exit
+from .codes import Record, Reply
 from .data import new_rows, read_table
-from .output import bullets, print_json, write_csv
+from .output import bullets, write_csv
 
 
-def run(args: Namespace) -> Exit:
+def run(args: Namespace) -> Reply:
     saved, table = load(args.model), read_table(args.data, args)
     recipe = saved.recipe or _plain_recipe(saved, table)
     if args.target is not None:
         recipe = _with_target(recipe, table, args.target)
     data = new_rows(table, recipe, isinstance(saved.kernel, Precomputed))
+    if data.mismatch and args.target is not None:
+        raise InputError(f"{table.source} has {data.mismatch}. Spell the labels as in training, or drop --target.")
     if isinstance(data.X, np.ndarray) and (gaps := np.isnan(data.X).sum(axis=1) > 0).any():
         raise InputError(
             f"{table.source} has missing cells ({table.where(gaps)}), and the model was saved without values "
@@ -37,29 +39,39 @@ def run(args: Namespace) -> Exit:
     values = model.decision_function(data.X)
     predicted = model.interpret(values)
     measured = scores.score(data, predicted) if scores.scorable(data) else None
-    notes = [*data.notes, *["The model was saved without being certified."] * (saved.certified is False)]
+    notes = list(data.notes)
+    if data.mismatch:  # new rows often carry a stand-in label, and still need their predictions
+        notes.append(f"Not scored, since the data has {data.mismatch}.")
+    if saved.certified is False:
+        notes.append("The model was saved without being certified.")
 
+    classes = None if model.classes is None else _spelled(recipe, model.classes)
     columns = {"line": data.lines.tolist(), "prediction": _spelled(recipe, predicted)}
     if args.decision:
-        names = ["decision"] if values.ndim == 1 else [f"decision {c}" for c in _spelled(recipe, model.classes)]
+        names = ["decision"] if values.ndim == 1 else [f"decision {label}" for label in classes or ()]
         columns |= dict(zip(names, values.reshape(len(values), -1).T.tolist()))
     if args.output is not None or not args.json:
         write_csv(columns, args.output)
     if args.json:
-        record = {"data": table.source, "rows": len(values), "task": recipe.task, "notes": notes, "scores": measured}
-        record |= {"classes": None if model.classes is None else _spelled(recipe, model.classes), "lines": data.lines}
+        record: Record = {
+            "data": table.source,
+            "rows": len(values),
+            "task": recipe.task,
+            "notes": notes,
+            "scores": measured,
+        }
+        record |= {"classes": classes, "lines": data.lines}
         record["predictions"] = predicted if recipe.target is None or recipe.target.numeric else columns["prediction"]
-        print_json(record | ({"decision": values} if args.decision else {}))
-        return Exit.OK
+        return Reply(record=record | ({"decision": values} if args.decision else {}))
     sys.stdout.flush()  # so that on a terminal the summary comes last
     heading = f"{table.source}: {counted(len(values), 'row')}" + (f"; {scores.describe(measured)}" if measured else "")
     print(bullets(heading, notes), file=sys.stderr if args.output is None else sys.stdout)
     if args.output is not None:
         print(f"Wrote the predictions to {args.output}.")
-    return Exit.OK
+    return Reply()
 
 
-def _spelled(recipe: Recipe, predicted: Any) -> list[Any]:
+def _spelled(recipe: Recipe, predicted: np.ndarray) -> list[float] | list[str]:
     if recipe.target is None or not recipe.target.classes:
         return predicted.tolist()
     return recipe.target.spell((predicted if recipe.target.numeric else predicted.astype(str)).tolist())

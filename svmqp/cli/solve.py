@@ -1,9 +1,8 @@
 """`svmqp solve`: train, certify, score and write the results. `tune` ends with the same steps."""
 
-import re
 from argparse import Namespace
 from time import perf_counter
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -12,34 +11,48 @@ from ..io.recipe import Dataset
 from ..io.table import counted
 from ..models.saving import SavedModel, save
 from ..models.saving.saved import widened
+from ..models.solution import Solution
 from ..support.errors import InputError, NotSeparableError
-from . import scores, summary
-from .codes import Exit
+from . import baseline, scores, summary
+from .codes import Exit, Record, Reply
 from .data import new_rows, read_table
-from .output import bullets, print_json, write_csv
+from .output import bullets, write_csv
 from .problem import Problem
+from .summary import AnySolution
 from .terminal import complain, watching
 
 _SCORED_ROWS = 5000  # a multiclass solution has no training predictions; past this they would cost like a fit
+_SAMPLED_ROWS = 500  # and then this many show whether the model beats a constant
 
 
-def run(args: Namespace) -> Exit:
+class SolverOptions(TypedDict):
+    """Keywords of `solve`."""
+
+    solver: str
+    options: dict[str, object]
+    tol: float
+    time_limit: float | None
+    max_iter: int | None
+    exact: bool
+
+
+def run(args: Namespace) -> Reply:
     problem = Problem.of(args)
-    options = solver_options(args, many=problem.strategy is not None) | {"checkpoint": args.checkpoint}
-    return conclude(problem, args, options, test_rows(problem, args), {}, [])
+    return conclude(problem, args, solver_options(args), test_rows(problem, args))
 
 
-def solver_options(args: Namespace, many: bool) -> dict[str, Any]:
-    """The keywords of `solve`. For `many` duals, "auto" is smo, since each call through cvxpy is slow."""
+def solver_options(args: Namespace, exact: bool = False) -> SolverOptions:
     options = dict(args.solver_option)
     if options and args.solver in ("auto", "smo"):
         raise InputError("--solver-option is for a cvxpy solver. Name one, as in --solver osqp, or drop the option.")
-    if args.json and options.get("verbose"):
-        raise InputError("A verbose solver prints to standard output, which --json needs for itself. Drop one.")
-    solver = "smo" if many and args.solver == "auto" else args.solver
-    return {"solver": solver, "options": options} | {
-        name: getattr(args, name) for name in ("tol", "time_limit", "max_iter")
-    }
+    return SolverOptions(
+        solver=args.solver,
+        options=options,
+        tol=args.tol,
+        time_limit=args.time_limit,
+        max_iter=args.max_iter,
+        exact=exact,
+    )
 
 
 def test_rows(problem: Problem, args: Namespace) -> Dataset | None:
@@ -47,6 +60,8 @@ def test_rows(problem: Problem, args: Namespace) -> Dataset | None:
     if args.test is None:
         return None
     test = new_rows(read_table(args.test, args), problem.data.recipe, problem.kernel == "precomputed")
+    if test.mismatch:
+        raise InputError(f"{args.test} has {test.mismatch}. Spell the labels as in training, or delete those rows.")
     if not scores.scorable(test):
         raise InputError(f"{args.test} has no values of the target to score against. Use --save and svmqp predict.")
     return test
@@ -55,71 +70,106 @@ def test_rows(problem: Problem, args: Namespace) -> Dataset | None:
 def conclude(
     problem: Problem,
     args: Namespace,
-    options: dict[str, Any],
+    options: SolverOptions,
     test: Dataset | None,
-    record: dict[str, Any],
-    blocks: list[str],
-) -> Exit:
-    """Solve, write the files, and print the result after the `record` or the `blocks` of any earlier step."""
+    tuning: summary.Tuning | None = None,
+) -> Reply:
+    """Solve, write the files, and give the result, after that of any `tuning` that chose the problem."""
     began = perf_counter()
-    solution = _solve(problem, options)
+    solution = _solve(problem, options, args.checkpoint)
     seconds = perf_counter() - began
-    written = _write_files(problem, solution, args)
-    measured = _scores(problem, solution, test)
-    explanation = str(teach.explain(solution, feature_names=_names(problem))) if args.explain else None
-    if args.json:
-        if test is not None:
-            measured["test"] |= {"notes": test.notes}
-        found = summary.kernel_record(problem, solution.dual) | summary.solution_record(problem, solution)
-        extra = {"seconds": seconds, "files": written} | ({"explanation": explanation} if args.explain else {})
-        print_json(summary.data_record(problem) | record | found | measured | extra)
-    else:
-        more = {name: scores.describe(each) for name, each in measured.items() if each}
-        blocks = [summary.data_text(problem), *blocks, *([explanation] if explanation else [])]
-        if test is not None and test.notes:
-            blocks.append(bullets(f"{args.test}: {counted(len(test.rows), 'row')}", test.notes))
-        blocks.append(f"{summary.solution_text(problem, solution, more)}\n{solution.kkt}")
-        print("\n\n".join(blocks), *(f"Wrote the {kind} to {path}." for kind, path in written.items()), sep="\n")
-    if solution.kkt.ok:
-        return Exit.OK
-    complain("not certified: the solver was stopped early. Raise --time-limit or --max-iter, or loosen --tol.")
-    return Exit.NOT_CERTIFIED
-
-
-def _solve(problem: Problem, options: dict[str, Any]) -> Any:
     data = problem.data
-    dual = problem.dual(data.X, data.y)
-    try:
-        with watching("Solving", len(dual.duals) if problem.strategy else 1, options["tol"]) as callback:
-            return dual.solve(callback=callback, **options)
-    except NotSeparableError as error:  # the library counts rows from 0
-        where = problem.table.where(np.isin(problem.table.lines, data.lines[error.points]))
-        raise InputError(re.sub(r"among points [^.]*", f"among {where}", str(error))) from None
-
-
-def _scores(problem: Problem, solution: Any, test: Dataset | None) -> dict[str, Any]:
-    data, quantile = problem.data, problem.parameters.get("quantile")
-    measured: dict[str, Any] = {"train": None}
-    if problem.strategy is None:
-        measured["train"] = scores.score(data, solution.model.interpret(solution.decision_values), quantile)
-    elif len(data.rows) <= _SCORED_ROWS:
-        measured["train"] = scores.score(data, solution.model.predict(data.X))
-    if test is not None:
-        measured["test"] = scores.score(test, widened(solution.model, test.X.shape[1]).predict(test.X), quantile)
-    return measured
-
-
-def _write_files(problem: Problem, solution: Any, args: Namespace) -> dict[str, str]:
-    data = problem.data
-    if args.save is not None:
+    if args.save is not None:  # first, so that no later mistake loses the model
         save(SavedModel(solution.model, recipe=data.recipe, certified=bool(solution.kkt.ok)), args.save)
     if args.residuals is not None:
         write_csv(summary.residual_columns(problem, solution), args.residuals)
+    measured, warning = _assess(problem, solution, test)
+    described = {name: scores.describe(each) for name, each in measured.items()}
     if args.report is not None:
-        teach.report(solution, args.report, title=problem.table.source, feature_names=_names(problem), notes=data.notes)
-    files = {"model": args.save, "residuals": args.residuals, "report": args.report}
-    return {kind: path for kind, path in files.items() if path is not None}
+        facts = {"tuning": tuning and tuning.summary, "class weights": summary.class_weight_text(problem)}
+        _report(problem, solution, args.report, described | {k: v for k, v in facts.items() if v}, warning)
+    explanation = _explanation(problem, solution, args.json) if args.explain else None
+    paths = {"model": args.save, "residuals": args.residuals, "report": args.report}
+    written = {kind: path for kind, path in paths.items() if path is not None}
+
+    record: Record = {}
+    if args.json:
+        record = summary.data_record(problem) | (tuning.record if tuning else {})
+        record |= summary.kernel_record(problem, solution.dual) | summary.solution_record(problem, solution)
+        record |= {"train": measured.get("train"), "warning": warning, "seconds": seconds, "files": written}
+        if test is not None:
+            record["test"] = {**measured["test"], "notes": test.notes}
+        if warning:
+            record["notes"] = [*data.notes, warning]
+        if explanation:
+            record["explanation"] = explanation
+    else:
+        blocks = [summary.data_text(problem), tuning and tuning.text, explanation]
+        if test is not None and test.notes:
+            blocks.append(bullets(f"{args.test}: {counted(len(test.rows), 'row')}", test.notes))
+        blocks += [f"{summary.solution_text(problem, solution, described)}\n{solution.kkt}", warning]
+        files = [f"Wrote the {kind} to {path}." for kind, path in written.items()]
+        print("\n\n".join(block for block in blocks if block), *files, sep="\n")
+    if solution.kkt.ok:
+        return Reply(Exit.OK, record)
+    complain("not certified: the solver was stopped early. Raise --time-limit or --max-iter, or loosen --tol.")
+    return Reply(Exit.NOT_CERTIFIED, record)
 
 
-def _names(problem: Problem) -> list[str]:
-    return problem.data.recipe.encoding.feature_names()
+def _solve(problem: Problem, options: SolverOptions, checkpoint: str | None) -> AnySolution:
+    dual = problem.dual()
+    try:
+        with watching("Solving", problem.dual_count, options["tol"]) as callback:
+            return dual.solve(callback=callback, checkpoint=checkpoint, **options)
+    except NotSeparableError as error:  # the library counts rows from 0
+        where = problem.table.where(np.isin(problem.table.lines, problem.data.lines[error.points]))
+        raise InputError(f"{error.cause} among {where}.", error.remedy) from None
+
+
+def _assess(
+    problem: Problem, solution: AnySolution, test: Dataset | None
+) -> tuple[dict[str, scores.Scores], str | None]:
+    """The scores on the training and test rows, and a warning if a constant would do as well."""
+    data, model, measured = problem.data, solution.model, {}
+    rows = np.arange(len(data.rows))
+    if isinstance(solution, Solution):
+        fitted = solution.model.interpret(solution.decision_values)
+    else:
+        if len(rows) > _SCORED_ROWS:
+            rows = np.random.default_rng(0).choice(rows, _SAMPLED_ROWS, replace=False)
+        fitted = model.predict(data.X[rows])
+    if len(rows) == len(data.rows):
+        measured["train"] = scores.score(data, fitted, problem.quantile)
+    fails_training = data.y is not None and baseline.no_better_than_constant(problem, data.y[rows], fitted)
+    failed_rows = "its training rows" if fails_training else None
+    if test is not None:
+        predicted = widened(model, test.X.shape[1]).predict(test.X)
+        measured["test"] = scores.score(test, predicted, problem.quantile)
+        known = test.labelled
+        if test.y is not None and baseline.no_better_than_constant(problem, test.y[known], predicted[known]):
+            failed_rows = failed_rows or "the test rows"
+    if failed_rows is None or not solution.kkt.ok:  # of a stopped solve, the stop is the cause
+        return measured, None
+    cause = baseline.likely_cause(problem, fits_training_rows=not fails_training)
+    return measured, f"On {failed_rows} the model is no better than a constant. {cause}"
+
+
+def _explanation(problem: Problem, solution: AnySolution, for_json: bool) -> str:
+    names = problem.data.recipe.encoding.feature_names()
+    explanation = teach.explain(solution, feature_names=names, source=_source(problem, solution))
+    return explanation.text(encoding="utf-8") if for_json else str(explanation)
+
+
+def _report(problem: Problem, solution: AnySolution, path: str, facts: dict[str, str], warning: str | None) -> None:
+    data, source = problem.data, _source(problem, solution)
+    names, notes = data.recipe.encoding.feature_names(), [warning, *data.notes] if warning else data.notes
+    teach.report(
+        solution, path, title=problem.table.source, feature_names=names, notes=notes, facts=facts, source=source
+    )
+
+
+def _source(problem: Problem, solution: AnySolution) -> "teach.Source":
+    classes = [] if solution.model.classes is None else solution.model.classes.tolist()
+    origin, spread = problem.data.recipe.scaling.inverse()
+    labels = dict(zip(classes, problem.spell(classes)))
+    return teach.Source(problem.data.lines, labels, origin, spread, command_line=True)

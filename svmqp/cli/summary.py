@@ -1,20 +1,36 @@
 """What is said of a problem and its solution: a record for JSON, text for people, and residuals for CSV."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from ..duals.multiclass import MulticlassSolution
+from ..duals import Dual
+from ..duals.multiclass import MulticlassDual, MulticlassSolution
 from ..io.table import counted
 from ..kernels import Linear
 from ..models.solution import Solution
+from .codes import Record
 from .output import aligned, bullets, listed
 from .problem import Problem
 
 _SHOWN = 12  # entries of a vector, or rows of a table, that are worth the screen
+_LISTED_WEIGHTS = 100_000  # features up to which w is a list, although sparse data leave most of it 0
+
+AnySolution = Solution | MulticlassSolution
 
 
-def data_record(problem: Problem) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Tuning:
+    """A cross-validation's result, for JSON, as a table for people, and in one line for the report."""
+
+    record: Record
+    text: str
+    summary: str
+
+
+def data_record(problem: Problem) -> Record:
     data, target = problem.data, problem.data.recipe.target
     return {
         "data": problem.table.source,
@@ -32,31 +48,37 @@ def data_record(problem: Problem) -> dict[str, Any]:
     }
 
 
-def _class_weight(problem: Problem) -> Any:
+def _class_weight(problem: Problem) -> dict[str, float] | str | None:
     weights = problem.parameters.get("class_weight")
-    return dict(zip(problem.spell(list(weights)), weights.values())) if isinstance(weights, dict) else weights
+    if isinstance(weights, dict):
+        return dict(zip(problem.spell(list(weights)), weights.values()))
+    return "balanced" if weights else None
 
 
 def data_text(problem: Problem) -> str:
-    record = data_record(problem)
-    sizes, notes = [counted(record["rows"], "row"), counted(record["features"], "feature")], list(record["notes"])
-    if labels := record["classes"]:
+    data, target = problem.data, problem.data.recipe.target
+    sizes, notes = [counted(data.X.shape[0], "row"), counted(data.X.shape[1], "feature")], list(data.notes)
+    if target and (labels := target.labels):
         sizes.append(f"{len(labels):,} classes")
         if len(labels) == 2:
             notes.append(f"Classes: {labels[1]!r} where f > 0, otherwise {labels[0]!r}.")
-    if weights := record["class_weight"]:
-        each = weights if isinstance(weights, str) else ", ".join(f"{label}={w:g}" for label, w in weights.items())
-        notes.append(f"Class weights: {each}.")
-    return bullets(f"{record['data']}: {', '.join(sizes)}", notes)
+    if weights := class_weight_text(problem):
+        notes.append(f"Class weights: {weights}.")
+    return bullets(f"{problem.table.source}: {', '.join(sizes)}", notes)
 
 
-def kernel_record(problem: Problem, dual: Any) -> dict[str, Any]:
+def class_weight_text(problem: Problem) -> str | None:
+    weights = _class_weight(problem)
+    return ", ".join(f"{label}={w:g}" for label, w in weights.items()) if isinstance(weights, dict) else weights
+
+
+def kernel_record(problem: Problem, dual: Dual | MulticlassDual) -> Record:
     return {"kernel": {"name": problem.kernel, **dual.gram.kernel.parameters()}}
 
 
-def solution_record(problem: Problem, solution: Solution | MulticlassSolution) -> dict[str, Any]:
+def solution_record(problem: Problem, solution: AnySolution) -> Record:
     kkt = solution.kkt
-    record: dict[str, Any] = {"solver": solution.solver, "n_support": len(solution.support)}
+    record: Record = {"solver": solution.solver, "n_support": len(solution.support)}
     verdict = {"ok": kkt.ok, "violation": kkt.violation, "gap": kkt.gap}
     if isinstance(solution, MulticlassSolution):
         problems = [
@@ -72,11 +94,22 @@ def solution_record(problem: Problem, solution: Solution | MulticlassSolution) -
     if "epsilon" in solution.offsets:
         record["epsilon"] = solution.offsets["epsilon"]
     if problem.kernel == "linear" and problem.strategy is None:
-        record["w"] = solution.w
+        record["w"] = _weights(problem, solution)
     return record | {"kkt": verdict | {"tol": solution.kkt.tol, "floor": solution.kkt.floor} | solution.kkt.worst()}
 
 
-def solution_text(problem: Problem, solution: Solution | MulticlassSolution, more: dict[str, str]) -> str:
+def _weights(problem: Problem, solution: Solution) -> np.ndarray | dict[str, float]:
+    """A linear model's w. For very wide sparse data, only the features that its support vectors have, by index."""
+    w = solution.model.w
+    if not sparse.issparse(w.points) or w.points.shape[1] <= _LISTED_WEIGHTS:
+        return solution.w
+    entries, names = w.points.tocoo(), problem.data.recipe.encoding.feature_names()
+    columns, places = np.unique(entries.col, return_inverse=True)
+    weights = np.bincount(places, w.coef[entries.row] * entries.data)
+    return {names[column]: weight for column, weight in zip(columns.tolist(), weights.tolist())}
+
+
+def solution_text(problem: Problem, solution: AnySolution, more: dict[str, str]) -> str:
     if isinstance(solution, MulticlassSolution):
         facts = {"solver": solution.solver, "support vectors": f"{len(solution.support):,}"}
         return "\n".join([_problems_text(problem, solution), "", listed(repr(solution.dual), facts | more)])
@@ -105,14 +138,14 @@ def _problems_text(problem: Problem, solution: MulticlassSolution) -> str:
     return aligned(heading, rows)
 
 
-def residual_columns(problem: Problem, solution: Solution | MulticlassSolution) -> dict[str, list[Any]]:
+def residual_columns(problem: Problem, solution: AnySolution) -> dict[str, list[object]]:
     """`Solution.table()` with the file's line numbers and labels, for each two-class problem in turn."""
-    data, columns = problem.data, dict[str, list[Any]]()
+    data, columns = problem.data, dict[str, list[object]]()
     parts = solution.solutions if isinstance(solution, MulticlassSolution) else {None: solution}
     for key, part in parts.items():
         table, training = part.table(), part.formulation.training
         rows = training.rows[table.pop("point")]
-        leading: dict[str, list[Any]] = {"line": data.lines[rows].tolist()}
+        leading: dict[str, Sequence[object]] = {"line": data.lines[rows].tolist()}
         if key is not None:
             leading["problem"] = [problem.title(key)] * len(rows)
         if data.recipe.task == "classification" and data.y is not None:

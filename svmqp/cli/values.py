@@ -5,7 +5,9 @@ import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TypeVar
+
+Value = TypeVar("Value")
 
 
 def number(text: str) -> float:
@@ -32,7 +34,7 @@ def word(text: str) -> str:
     return {"polynomial": "poly", "gaussian": "rbf"}.get(text, text)
 
 
-def several(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+def several(kind: Callable[[str], Value]) -> Callable[[str], list[Value]]:
     """A list with commas."""
     return lambda text: [kind(part.strip()) for part in text.split(",")]
 
@@ -46,7 +48,7 @@ def class_weight(text: str) -> str | tuple[str, float]:
     return label, number(weight)
 
 
-def solver_option(text: str) -> tuple[str, Any]:
+def solver_option(text: str) -> tuple[str, object]:
     """NAME=VALUE, where a number, true or false is read as such."""
     name, equals, value = text.partition("=")
     if not (name and equals):

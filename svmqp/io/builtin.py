@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .table import Table
+from .table import Column, Table
 
 _ROWS = 200
 _SIDES = np.where(np.arange(_ROWS) % 2 == 0, 1, -1)
@@ -47,8 +47,10 @@ NAMES = ("breast-cancer", "iris", "wine", "digits", "diabetes", *_GENERATED)
 def read_builtin(name: str) -> Table:
     if name in _GENERATED:
         # RandomState's stream is frozen, so the points are the same under every numpy.
-        return Table.from_arrays(name, *_GENERATED[name](np.random.RandomState(0)), scale="none")
+        X, y = _GENERATED[name](np.random.RandomState(0))
+        return Table.from_arrays(name, X, Column.from_array("y", y), scale="none")
     from sklearn import datasets
 
     bunch = getattr(datasets, f"load_{name.replace('-', '_')}")()
-    return Table.from_arrays(name, bunch.data, bunch.target, [str(n) for n in bunch.feature_names])
+    names = [str(feature) for feature in bunch.feature_names]
+    return Table.from_arrays(name, bunch.data, Column.from_array("y", bunch.target), names)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"})
 # These can name a category, so they count as missing only among numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "none", "null", "missing"})
 

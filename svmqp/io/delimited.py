@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from statistics import mode
 
 from ..support.errors import InputError
 from . import cells
@@ -14,6 +15,7 @@ from .table import Column, ReadOptions, Table, counted
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _PANDAS_FROM = 500_000  # characters; a smaller file is parsed in less time than pandas takes to import
 _UNIT = "\x1f"  # ASCII's unit separator, to join cells that may hold any other
+_QUOTED = re.compile(r' *"(?:[^"]|"")*+" *')
 _FEW = 50  # distinct cells in the sample, up to which a column may hold labels and keeps its spelling
 
 
@@ -25,6 +27,8 @@ def read_delimited(source: str, text: str, options: ReadOptions) -> Table:
     separator = _NAMED_SEPARATORS.get(separator or "", separator) or _find_separator(lines, skip)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise InputError(f"--separator cannot be {separator!r}; give one ASCII character, 'tab' or 'space'.")
+    if separator == "\t" and '"' in text:
+        lines = lines[:skip] + _with_quote_marks_as_text(lines[skip:])
     sample = list(islice(_rows(source, lines, skip, separator), SAMPLE))
     layout = find_layout(source, sample, options, spaced=separator == " ")
     rows = _data_rows(source, lines, layout, separator)
@@ -43,6 +47,23 @@ def read_delimited(source: str, text: str, options: ReadOptions) -> Table:
         numbers.append(number)
         body.append(_UNIT.join(map(str, row[: layout.width])).replace("\n", " "))
     return layout.table(source, _parse_with_pandas(body, _UNIT, layout), numbers)
+
+
+def _with_quote_marks_as_text(lines: list[str]) -> list[str]:
+    """Tab-separated lines, with CSV's quoting put around each cell that merely holds a quote mark.
+
+    Most programs write such cells as they are. Spreadsheets quote them, and also cells that hold a tab or a line
+    break. Those give lines with different numbers of tabs, and then the lines are left alone.
+    """
+    tabs = [line.count("\t") for line in lines if line.strip()]
+    usual = mode(reversed(tabs)) if tabs else 0
+    if not usual or set(tabs[tabs.index(usual) :]) != {usual}:
+        return lines
+
+    def quoted(cell: str) -> str:
+        return cell if '"' not in cell or _QUOTED.fullmatch(cell) else '"' + cell.replace('"', '""') + '"'
+
+    return ["\t".join(map(quoted, line.split("\t"))) if '"' in line else line for line in lines]
 
 
 def _is_regular(body: list[str], separator: str, width: int) -> bool:
@@ -119,6 +140,8 @@ def _find_separator(lines: list[str], skip: int) -> str:
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if separator == "\t":  # a quote mark may be text here
+        return [cell.strip('" ') for cell in line.split("\t")]
     line = " ".join(line.split()) if separator == " " else line
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 

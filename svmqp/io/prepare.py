@@ -1,13 +1,15 @@
 """Learning a recipe from training data, with a note for each choice made."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from ..support.errors import InputError
-from . import cells, infer
-from .recipe import Dataset, Encoding, Recipe, Target
+from . import cells, dates, infer
+from .encoding import Encoding
+from .recipe import Dataset, Recipe, Target
 from .scaling import SCALES, Scaling
 from .table import Column, Table, counted, listing, require_choice
 
@@ -28,11 +30,13 @@ def prepare(
     ignore: Sequence[Selector] = (),
     keep: Sequence[Selector] = (),
     categorical: Sequence[Selector] = (),
+    serials: bool = False,
 ) -> Dataset:
     """Turn training data into X and y. Messages call each option `--name`.
 
     The target is the last column unless named; task="one-class" has none, and leaves a named one out.
     `ignore` leaves columns out, `keep` uses id-like ones, and `categorical` reads numbers as codes.
+    `serials` says that a LIBSVM file holds kernel values, and each row's serial number at index 0.
     """
     require_choice("task", task, TASKS)
     require_choice("scale", scale, SCALES)
@@ -54,15 +58,22 @@ def prepare(
         hint = "" if reason == "as asked" else " (--task overrides this)"
         notes += [f"Target: {y_column.name!r}{which}.", f"Task: {task}, {reason}{hint}."]
 
-    numeric, text = _sort_features(table, others, ignored, kept | coded, coded, notes)
+    features = _sort_features(table, others, y_column, ignored, kept | coded, coded, notes)
+    numeric, text = features.numeric, features.text
     rows = _usable_rows(table, y_column, task, numeric, text, missing, notes)
     columns = {column.name: column for column in numeric + text}
     if len(rows) < len(table.lines):
         columns = {name: column.take(rows) for name, column in columns.items()}
         y_column = y_column and y_column.take(rows)
-        table = replace(table, lines=table.lines[rows], sparse=None if columns else table.sparse[rows])
+        sparse, weights = (None if part is None else part[rows] for part in (table.sparse, table.weights))
+        table = replace(table, lines=table.lines[rows], sparse=sparse, weights=weights)
+    if table.weights is not None:
+        notes.append("The file gives its rows weights, which multiply their C.")
 
     encoding = _encoding(table, others, numeric, [columns[column.name] for column in text], notes)
+    encoding = replace(encoding, dates=tuple(features.date_orders.items()))
+    if serials and table.sparse is not None:
+        encoding = Encoding(indices=(1, table.sparse.shape[1]), serials=_serials(table, table.sparse))
     goal = _target(y_column, position, task == "classification", notes) if y_column else None
     raw = encoding.encode(table, columns, notes)
     scaling = Scaling.learn(raw, scale or table.scale, encoding.n_numeric, fill=not encoding.indices)
@@ -71,7 +82,7 @@ def prepare(
         notes.append(f"Constant columns, which have no effect: {listing(constant)}.")
     y = goal.encode(y_column)[0] if goal and y_column else None
     labelled, recipe = np.full(len(rows), y is not None), Recipe(goal, encoding, scaling)
-    return Dataset(scaling.apply(raw), y, labelled, rows, table.lines, raw, recipe, tuple(notes))
+    return Dataset(scaling.apply(raw), y, labelled, rows, table.lines, raw, recipe, tuple(notes), table.weights)
 
 
 def find_column(table: Table, selector: Selector) -> Column:
@@ -83,7 +94,7 @@ def find_column(table: Table, selector: Selector) -> Column:
                 return found[0]
     number = int(selector) if str(selector).removeprefix("-").isdecimal() else 0
     if table.sparse is not None:
-        raise InputError(f"{table.source} is a LIBSVM file, whose columns cannot be picked; drop {selector!r}.")
+        raise InputError(f"{table.source} holds sparse data, whose columns cannot be picked; drop {selector!r}.")
     if not 0 < abs(number) <= len(columns):
         raise InputError(
             f"{table.source} has no column {selector!r}. Give a position from 1 to {len(columns)}, or one of "
@@ -96,7 +107,7 @@ def _target_column(table: Table, target: Selector | None, task: str | None, igno
     column = None if target is None else find_column(table, target)
     if table.apart:
         if column not in (None, table.y):
-            raise InputError(f"{table.source} keeps its target apart, as y; leave out --target.")
+            raise InputError(f"{table.source} keeps its target apart; leave out --target.")
         if table.y is None and task != "one-class":
             raise InputError(f"{table.source} has no array y. Add it, or solve a one-class problem.")
         return table.y
@@ -107,40 +118,61 @@ def _target_column(table: Table, target: Selector | None, task: str | None, igno
     return column
 
 
+@dataclass
+class _Features:
+    """The columns in use. Dates are among the `numeric` ones, as days."""
+
+    numeric: list[Column] = field(default_factory=list)
+    text: list[Column] = field(default_factory=list)
+    date_orders: dict[str, str] = field(default_factory=dict)
+
+
 def _sort_features(
-    table: Table, columns: list[Column], ignored: set[str], kept: set[str], coded: set[str], notes: list[str]
-) -> tuple[list[Column], list[Column]]:
-    """The numeric columns and the text columns; the rest is left out."""
-    numeric, text, empty, doubtful = [], [], [], []
+    table: Table,
+    columns: list[Column],
+    target: Column | None,
+    ignored: set[str],
+    kept: set[str],
+    coded: set[str],
+    notes: list[str],
+) -> _Features:
+    features, empty, doubtful = _Features(), [], []
     if ignored:
         notes.append(f"Left out as asked: {listing(c.name for c in columns if c.name in ignored)}.")
     columns = [column for column in columns if column.name not in ignored]
     for column in columns:
         name = column.name
+        must_stay = name in kept or len(columns) == 1 or table.apart
         with np.errstate(invalid="ignore"):  # infinities are reported below
-            reason = None if name in kept or len(columns) == 1 or table.apart else infer.id_reason(column)
+            reason = None if must_stay else infer.id_reason(table, column, target)
         if column.missing.all():
             empty.append(name)
+        elif name not in coded and dates.holds_dates(column):
+            order = features.date_orders[name] = dates.find_order(table, column)
+            features.numeric.append(dates.as_days(table, column, order))
         elif reason:
             notes.append(f"Left out {name!r} as an id: {reason} (--keep uses it).")
         elif name in coded or infer.holds_categories(
             table, column, ", or name the column in --categorical or --ignore"
         ):
-            text.append(column)
+            features.text.append(column)
         else:
-            numeric.append(column)
+            features.numeric.append(column)
             if name not in kept and infer.may_be_id(column):
                 doubtful.append(name)
+    if features.date_orders:
+        named = (f"{name} ({order})" if order else name for name, order in features.date_orders.items())
+        notes.append(f"Dates, used as days since 1970: {listing(named)}.")
     if empty:
         notes.append(f"Left out empty columns: {listing(empty)}.")
     if doubtful:
         notes.append(f"Used as numbers, but may be ids: {listing(doubtful)} (--ignore leaves them out).")
-    if not (numeric or text) and (table.sparse is None or table.sparse.nnz == 0):
+    if not (features.numeric or features.text) and (table.sparse is None or table.sparse.nnz == 0):
         raise InputError(
             f"{table.source} has no feature columns to learn from. Check --separator, --ignore and --keep. "
             + " ".join(notes)
         )
-    return numeric, text
+    return features
 
 
 def _usable_rows(
@@ -179,7 +211,7 @@ def _refuse_totals(table: Table) -> None:
     """A spreadsheet's closing row of sums would pass for one huge data point."""
     for column in table.columns[:1]:
         if column.is_text[-1] and cells.loose(column.word(-1)).rstrip(":") in _TOTALS:
-            codes = column.levels[1]
+            codes = column.levels.codes
             if len(codes) >= 5 and (last := codes == codes[-1]).sum() == 1:
                 raise InputError(f"{table.cell(column, last)}, so the row seems to sum up the rest. Delete it.")
 
@@ -189,7 +221,7 @@ def _encoding(
 ) -> Encoding:
     if table.sparse is not None:
         return Encoding(indices=(0 if (table.sparse.indices == 0).any() else 1, int(table.sparse.shape[1])))
-    categories = tuple((column.name, tuple(sorted(column.levels[0]))) for column in text)
+    categories = tuple((column.name, tuple(sorted(column.levels.spellings))) for column in text)
     if text:
         sizes = listing((f"{name} ({len(keys):,})" for name, keys in categories), 20)
         notes.append(f"Text columns, one-hot encoded as a 0/1 feature for each value: {sizes}.")
@@ -197,10 +229,20 @@ def _encoding(
     return Encoding(tuple(c.name for c in columns), table.named, tuple(c.name for c in numeric), categories)
 
 
+def _serials(table: Table, X: csr_matrix) -> tuple[int, ...]:
+    serials, last = X[:, 0].toarray().ravel(), X.shape[1] - 1
+    if (bad := (serials % 1 != 0) | (serials < 1) | (serials > last)).any():
+        raise InputError(
+            f"{table.source} lacks a serial number from 1 to {last:,} in {table.where(bad)}. Start each line of kernel "
+            "values with its label and 0:i, where i is the index at which the other lines give their values for it."
+        )
+    return tuple(serials.astype(int).tolist())
+
+
 def _target(column: Column, position: int | None, classify: bool, notes: list[str]) -> Target:
     if not classify:
         return Target(column.name, position, numeric=True)
-    spellings, numeric = column.levels[0], bool(np.isfinite(column.values).all())
+    spellings, numeric = column.levels.spellings, bool(np.isfinite(column.values).all())
     if len(spellings) == 1:
         raise InputError(
             f"The target {column.name!r} is {column.word(0)!r} in every row, which is one class. "

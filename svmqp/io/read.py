@@ -1,58 +1,100 @@
 """From a DATA argument, a path or a built-in name, to a `Table`."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
-import re
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from ..support.errors import InputError
-from . import builtin, formats
+from . import builtin
+from .arff import looks_like_arff, read_arff
+from .arrays import read_mat, read_npz
 from .delimited import read_delimited
+from .libsvm import looks_like_libsvm, read_libsvm
+from .parquet import read_parquet
 from .table import ReadOptions, Table
+from .workbook import read_xlsx
 
-_BY_SUFFIX = {".xlsx": "xlsx", ".xlsm": "xlsx", ".npz": "npz", ".arff": "arff"}
-_PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
-_FOREIGN = (".xls", ".ods", ".parquet", ".json", ".jsonl", ".npy", ".mat", ".pkl")
+_BY_SUFFIX = {".xlsx": "xlsx", ".xlsm": "xlsx", ".npz": "npz", ".arff": "arff", ".mat": "mat"}
+_BY_SUFFIX |= {".parquet": "parquet", ".pq": "parquet"}
+_UNPACKERS: dict[str, Callable[[Path], io.BufferedIOBase]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ARCHIVES = (".zip", ".zst", ".tar", ".tgz", ".7z")
+_FOREIGN = (".xls", ".ods", ".json", ".jsonl", ".npy", ".pkl")
+_MOST_UNPACKED = 2 * 10**9  # bytes; a small compressed file can hold more than any memory
+_CHUNK = 2**24
 
 
 def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
     """Read a file, or the built-in set of that name if there is no such file."""
     source, path, options = os.fspath(data), Path(data), options or ReadOptions()
-    name = source.lower().replace("_", "-")
-    suffix = path.suffix.lower()
+    packed = path.suffix.lower() in _UNPACKERS
+    suffix = (Path(path.stem) if packed else path).suffix.lower()
     kind = options.format or _BY_SUFFIX.get(suffix)
-    if options.sheet is not None and kind != "xlsx" and suffix not in _PACKED + _FOREIGN:
+    if options.sheet is not None and kind != "xlsx" and suffix not in _ARCHIVES + _FOREIGN:
         raise InputError(f"{source} is not an xlsx workbook, so it has no sheet {options.sheet!r}. Leave out --sheet.")
-    if name in builtin.NAMES and not os.path.isfile(path):
+    if (name := source.lower().replace("_", "-")) in builtin.NAMES and not os.path.isfile(path):
         return builtin.read_builtin(name)
     if os.path.isdir(path) or not os.path.exists(path):
         raise InputError(f"{source!r} is not a file. Give a file's path, or one of {', '.join(builtin.NAMES)}.")
-    if options.format is None and suffix in _PACKED + _FOREIGN:
-        way_out = "Unpack it first" if suffix in _PACKED else "Save it as CSV, xlsx or npz"
-        raise InputError(f"{source}: {suffix} files are not read. {way_out}.")
+    if (kind is None and suffix in _ARCHIVES) or (kind == "mat" and packed):
+        raise InputError(f"{source} is not read while it is packed. Unpack it first.")
+    if kind is None and suffix in _FOREIGN:
+        raise InputError(f"{source}: {suffix} files are not read. Save it as CSV, xlsx, Parquet or npz.")
 
+    if kind == "mat":
+        return read_mat(source, path)
+    content = _content(source, path)
     if kind == "xlsx":
-        return formats.read_xlsx(source, path, options)
+        return read_xlsx(source, content, options)
     if kind == "npz":
-        return formats.read_npz(source, path)
-    text = _text(source, path, options.encoding)
-    if kind == "arff" or (kind is None and re.match(r"(?:\s|%.*\n)*+@relation\s", text, re.IGNORECASE)):
-        return formats.read_arff(source, text)
-    if kind == "libsvm" or (kind is None and formats.looks_like_libsvm(text)):
-        return formats.read_libsvm(source, text)
+        return read_npz(source, content)
+    if kind == "parquet":
+        return read_parquet(source, content)
+    text = _text(source, content, options.encoding)
+    if kind == "arff" or (kind is None and looks_like_arff(text)):
+        return read_arff(source, text)
+    if kind == "libsvm" or (kind is None and looks_like_libsvm(text)):
+        return read_libsvm(source, text)
     return read_delimited(source, text, options)
 
 
-def _text(source: str, path: Path, encoding: str | None) -> str:
+def _content(source: str, path: Path) -> io.BytesIO:
+    """The file's bytes, unpacked if its name says that they are compressed."""
+    unpack = _UNPACKERS.get(path.suffix.lower())
+    try:
+        if unpack is None:
+            return io.BytesIO(path.read_bytes())
+        content = io.BytesIO()
+        with unpack(path) as file:
+            while chunk := file.read(_CHUNK):
+                content.write(chunk)
+                if content.tell() > _MOST_UNPACKED:
+                    raise InputError(f"{source} unpacks to over {_MOST_UNPACKED / 1e9:g} GB. Unpack it first.")
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        if reason := getattr(error, "strerror", None):
+            raise InputError(f"{source} cannot be opened ({reason}). Check its permissions.") from None
+        raise InputError(
+            f"{source} cannot be unpacked ({error}). Copy it again, or drop {path.suffix} from its name if it is "
+            "unpacked already."
+        ) from None
+    content.seek(0)
+    return content
+
+
+def _text(source: str, content: io.BytesIO, encoding: str | None) -> str:
     way_out = "Save it as UTF-8, or name its encoding with --encoding (such as cp1252, gbk or utf-16)."
     try:
-        text = path.read_text(encoding=encoding or "utf-8-sig")
+        with io.TextIOWrapper(content, encoding or "utf-8") as file:
+            text = file.read()
     except UnicodeError as error:
         raise InputError(f"{source} is not {encoding or 'UTF-8'} text ({error}). {way_out}") from None
     except LookupError:
         raise InputError(f"--encoding {encoding!r} is unknown; use a name such as cp1252 or utf-16.") from None
-    except OSError as error:
-        raise InputError(f"{source} cannot be opened ({error.strerror}). Check its permissions.") from None
     if (at := text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1
         raise InputError(f"{source}, line {line} holds a NUL character, which text does not. {way_out}")
-    return text.removeprefix("\ufeff")  # left in place by an explicit --encoding utf-8
+    return text.removeprefix("\ufeff")

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 
+from ..support.checks import Matrix
 from ..support.errors import InputError
-from . import cells
+from . import cells, dates
+from .encoding import Encoding
 from .scaling import Scaling
 from .table import Column, Table, counted, listing
 
-_DENSE_CATEGORIES = 200  # with more 0/1 columns than this, X is sparse
+_NEW_CLASS_SHARE = 0.2  # of the rows; more unknown labels than this are a mismatch, and no class that training missed
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -40,101 +43,24 @@ class Target:
             y = y.astype(np.int64)
         return y, present
 
-    def spell(self, y: Sequence[Any] | np.ndarray) -> list[str]:
+    def mismatch(self, column: Column) -> str | None:
+        """Why new rows' labels cannot be scored, if some of them seem to be known classes under other names."""
+        spellings, codes = column.levels
+        is_new = np.array([key not in self.classes for key in spellings])
+        new = [word for key, word in spellings.items() if key not in self.classes]
+        respelled = {cells.loose(word) for word in new} & {cells.loose(label) for label in self.labels}
+        all_classes_appear = set(self.classes) <= spellings.keys()
+        if all_classes_appear and not respelled and is_new[codes[codes >= 0]].mean() <= _NEW_CLASS_SHARE:
+            return None
+        return (
+            f"labels that match no class ({listing(map(repr, new))}); the classes are {listing(map(repr, self.labels))}"
+        )
+
+    def spell(self, y: Sequence[float | str] | np.ndarray) -> list[str]:
         """Predictions as text, with each label as it was typed in the training file."""
         known = dict(zip(self.classes, self.labels))
-        keys = map(cells.spelling if self.numeric else str, y)
+        keys = (cells.spelling(float(value)) if self.numeric else str(value) for value in y)
         return [known.get(key, key) for key in keys]
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """From columns to numbers: the `numeric` columns first, then a 0/1 column for each category.
-
-    `columns` names all the training columns but the target, used or not. For LIBSVM data it is empty,
-    and `indices` gives the first index and one past the last.
-    """
-
-    columns: tuple[str, ...] = ()
-    named: bool = False
-    numeric: tuple[str, ...] = ()
-    text: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    indices: tuple[int, ...] = ()
-
-    @property
-    def used(self) -> list[str]:
-        wanted = {*self.numeric, *(name for name, _ in self.text)}
-        return [name for name in self.columns if name in wanted]
-
-    @property
-    def n_numeric(self) -> int:
-        return len(range(*self.indices)) if self.indices else len(self.numeric)
-
-    @property
-    def n_features(self) -> int:
-        return self.n_numeric + sum(len(keys) for _, keys in self.text)
-
-    def feature_names(self) -> list[str]:
-        if self.indices:
-            return [str(index) for index in range(*self.indices)]
-        return [*self.numeric, *(f"{name}={key}" for name, keys in self.text for key in keys)]
-
-    def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str], widen: bool = False) -> Any:
-        """The unscaled matrix, with NaN for missing numbers. Adds to `notes` whatever it could not use.
-
-        With `widen`, LIBSVM features beyond the training file's follow as further columns.
-        """
-        if self.indices:
-            return self._select_indices(table, notes, widen)
-        rows = len(table.lines)
-        numbers = np.array([table.numbers(columns[name]) for name in self.numeric]).reshape(self.n_numeric, rows).T
-        _note_gaps(table, self.numeric, np.isnan(numbers), "filled with the training mean", notes)
-        if not self.text:
-            return numbers
-        gaps = np.array([columns[name].missing for name, _ in self.text]).T
-        _note_gaps(table, [name for name, _ in self.text], gaps, "given no category", notes)
-        blocks = [_one_hot(table, columns[name], keys, notes) for name, keys in self.text]
-        if sum(block.shape[1] for block in blocks) <= _DENSE_CATEGORIES:
-            return np.hstack([numbers, *(block.toarray() for block in blocks)])
-        return sparse.hstack([sparse.csr_matrix(numbers), *blocks], format="csr")
-
-    def _select_indices(self, table: Table, notes: list[str], widen: bool) -> Any:
-        first, stop = self.indices
-        X = table.sparse.copy()
-        starts_at_zero = bool((X.indices == 0).any())
-        if (first == 1 and starts_at_zero) or (first == 0 and not starts_at_zero and X.shape[1] == stop + 1):
-            raise InputError(
-                f"{table.source} numbers its features from {1 - first}, but the training file from {first}. "
-                "Write both files with the same first index."
-            )
-        X.eliminate_zeros()
-        beyond = X.indices >= stop
-        extra, place = np.unique(X.indices[beyond], return_inverse=True)
-        if len(extra):
-            action = "count as 0 in training, as in LIBSVM" if widen else "are left out"
-            notes.append(f"Features that the training file lacks {action}: index {listing(extra.tolist())}.")
-        X.indices[beyond] = stop + place  # side by side, so that one huge index costs no memory
-        X.resize(X.shape[0], stop + widen * len(extra))
-        return X[:, first:]
-
-
-def _note_gaps(table: Table, names: Sequence[str], gaps: np.ndarray, action: str, notes: list[str]) -> None:
-    if gaps.any():
-        counts = [f"{name} ({count:,})" for name, count in zip(names, gaps.sum(axis=0)) if count]
-        notes.append(f"Missing cells, {action}: {listing(counts)}; {table.where(gaps.sum(axis=1) > 0)}.")
-
-
-def _one_hot(table: Table, column: Column, keys: Sequence[str], notes: list[str]) -> Any:
-    spellings, codes = column.levels
-    position = {key: j for j, key in enumerate(keys)}
-    index = np.array([*(position.get(key, -1) for key in spellings), -1])[codes]
-    if unseen := [repr(word) for key, word in spellings.items() if key not in position]:
-        notes.append(
-            f"Values of {column.name!r} not seen in training, given no category: {listing(unseen)}; "
-            f"{table.where((index < 0) & (codes >= 0))}."
-        )
-    rows = np.flatnonzero(index >= 0)
-    return sparse.csr_matrix((np.ones(len(rows)), (rows, index[rows])), shape=(len(index), len(keys)))
 
 
 @dataclass(frozen=True)
@@ -149,12 +75,14 @@ class Recipe:
             return "one-class"
         return "classification" if self.target.classes else "regression"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        def build(kind: Any, fields: Mapping[str, Any]) -> Any:
+    def from_dict(cls, stored: Mapping[str, object]) -> Self:
+        def build(kind: type[Part], fields: object) -> Part:
+            if not isinstance(fields, Mapping):
+                raise TypeError(f"its {kind.__name__.lower()} is not an object")
             return kind(**{key: _frozen(value) for key, value in fields.items()})
 
         try:
@@ -176,32 +104,52 @@ class Recipe:
             raise ValueError("its lists of names disagree")
         if encoding.indices and (used or len(encoding.indices) != 2 or encoding.indices[0] not in (0, 1)):
             raise ValueError("its LIBSVM indices are not a range from 0 or 1")
+        if not all(name in encoding.numeric and order in dates.ORDERS for name, order in encoding.dates):
+            raise ValueError("its dates are not among the numeric columns")
+        if not all(type(index) is int and index in range(*encoding.indices) for index in encoding.serials):
+            raise ValueError("its serial numbers are not among the LIBSVM indices")
         self.scaling.check(encoding.n_numeric, encoding.n_features)
 
     def apply(self, table: Table) -> "Dataset":
         """Preprocess new data as the training data was: one row out for each row in."""
-        notes = list(table.notes)
+        notes, table = list(table.notes), self._in_training_form(table)
         columns, target = self.match(table, notes)
         raw = self.encode(table, columns, notes)
         rows = np.arange(len(table.lines))
-        y, labelled = None, np.zeros(len(rows), dtype=bool)
+        y, labelled, mismatch = None, np.zeros(len(rows), dtype=bool), None
         if self.target and target and not target.missing.all():
             y, labelled = self.target.encode(target)
             if not labelled.all():
                 notes.append(f"No usable value of the target {target.name!r}: {table.where(~labelled)}.")
-            if self.target.classes and (new := sorted(target.levels[0].keys() - set(self.target.classes))):
+            if self.target.classes and (new := sorted(target.levels.spellings.keys() - set(self.target.classes))):
+                mismatch = self.target.mismatch(target)
                 notes.append(f"Labels not seen in training, and so never predicted: {listing(new)}.")
-        return Dataset(self.scaling.apply(raw), y, labelled, rows, table.lines, raw, self, tuple(notes))
+        X = self.scaling.apply(raw)
+        return Dataset(X, y, labelled, rows, table.lines, raw, self, tuple(notes), table.weights, mismatch)
 
-    def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str]) -> Any:
+    def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str]) -> Matrix:
         """The unscaled matrix of new rows. Scaling turns a constant into 0, and so a feature that training lacks."""
+        columns = dict(columns)
+        for name, order in self.encoding.dates:
+            columns[name] = dates.as_days(table, columns[name], dates.find_order(table, columns[name], order))
         return self.encoding.encode(table, columns, notes, widen=self.scaling.method == "none")
+
+    def _in_training_form(self, table: Table) -> Table:
+        """Arrays of the training data's width are the same rows whether they were saved dense or sparse."""
+        encoding = self.encoding
+        if encoding.indices and table.apart and len(table.columns) == len(range(*encoding.indices)):
+            X = np.column_stack([table.numbers(column) for column in table.columns])
+            return Table.from_sparse(table.source, X, table.y, table.lines, first=encoding.indices[0])
+        if encoding.columns and table.sparse is not None and table.sparse.shape[1] == len(encoding.columns) + 1:
+            is_array = table.unit == "row"  # a LIBSVM file's indices need not be positions
+            return Table.from_arrays(table.source, table.sparse[:, 1:].toarray(), table.y) if is_array else table
+        return table
 
     def match(self, table: Table, notes: list[str]) -> tuple[dict[str, Column], Column | None]:
         """The table's columns under their training names, and its target if it has one."""
         if bool(self.encoding.indices) != (table.sparse is not None):
-            kind = "a LIBSVM file" if self.encoding.indices else "a table"
-            raise InputError(f"The model was trained on {kind}, and {table.source} is not one. Give {kind}.")
+            kind = "sparse data, such as a LIBSVM file" if self.encoding.indices else "a table"
+            raise InputError(f"The model was trained on {kind}, and {table.source} is not that. Give {kind}.")
         if self.encoding.indices:
             return {}, table.y
         by_name = table.named and self.encoding.named
@@ -244,7 +192,7 @@ class Recipe:
         )
 
 
-def _frozen(value: Any) -> Any:
+def _frozen(value: object) -> object:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
@@ -254,19 +202,22 @@ class Dataset:
 
     X is float64, dense or CSR, and `raw` is X before filling and scaling. y is None without a target,
     and means something only where `labelled`. `rows` counts the source's data rows from 0; `lines`
-    gives the same rows as an editor numbers them.
+    gives the same rows as an editor numbers them. `weights` are the file's weights of the rows, if it has any.
+    `mismatch` describes labels of new rows that would make a score meaningless.
     """
 
-    X: Any
+    X: Matrix
     y: np.ndarray | None
     labelled: np.ndarray
     rows: np.ndarray
     lines: np.ndarray
-    raw: Any
+    raw: Matrix
     recipe: Recipe
     notes: tuple[str, ...]
+    weights: np.ndarray | None = None
+    mismatch: str | None = None
 
-    def fold(self, train: np.ndarray, test: np.ndarray) -> tuple[Any, Any]:
+    def fold(self, train: np.ndarray, test: np.ndarray) -> tuple[Matrix, Matrix]:
         """X for two sets of its rows, filled and scaled by what the first set alone shows."""
         encoding, raw = self.recipe.encoding, self.raw[train]
         scaling = Scaling.learn(raw, self.recipe.scaling.method, encoding.n_numeric, fill=not encoding.indices)
