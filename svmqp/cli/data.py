@@ -1,12 +1,12 @@
 """From the arguments to tables and training data."""
 
 from argparse import Namespace
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 
 from ..io.prepare import prepare
 from ..io.read import read
-from ..io.recipe import Dataset, Recipe
+from ..io.recipe import Dataset
 from ..io.table import ReadOptions, Table
 from ..support.errors import InputError
 from .options import FORMULATIONS
@@ -40,11 +40,3 @@ def training_data(table: Table, args: Namespace) -> Dataset:
             f"rows of {data.X.shape[1]:,} values. Give the square Gram matrix, or name another --kernel."
         )
     return data
-
-
-def new_rows(table: Table, recipe: Recipe, precomputed: bool) -> Dataset:
-    """A row for each of the table's, preprocessed as in training."""
-    encoding = recipe.encoding
-    if precomputed and encoding.indices[:1] == (1,) and not encoding.serials:  # index 0 may still number the rows
-        recipe = replace(recipe, encoding=replace(encoding, serials=tuple(range(*encoding.indices))))
-    return recipe.apply(table)

@@ -15,12 +15,13 @@ def check_outputs(args: Namespace) -> None:
     for name in _OUTPUTS:
         if (path := given.get(name)) is None:
             continue
+        option = "" if args.command == "export" else f"--{name} "  # export's output is an operand
         for owner, other in taken.items():
             if _same(path, other):
-                raise InputError(f"--{name} {path} would overwrite {owner}. Name another file.")
+                raise InputError(f"{option}{path} would overwrite {owner}. Name another file.")
         if fault := _fault(path):
             raise InputError(
-                f"--{name} {path!r} cannot be written: {fault}. Name a file in a folder that you can write to."
+                f"{option}{path!r} cannot be written: {fault}. Name a file in a folder that you can write to."
             )
         taken[f"the file of --{name}"] = path
 

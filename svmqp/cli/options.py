@@ -45,10 +45,11 @@ _DATA = (
     "a CSV, TSV or whitespace table, an xlsx, ARFF, LIBSVM, Parquet, npz or mat file, or a built-in set: "
     "breast-cancer, iris, wine, digits, diabetes, moons, circles, blobs, sine, xor, three-points"
 )
+_MODEL = "a file from --save or svmqp.save, or a LIBSVM model file"
 _CODES = f"""exit codes:
   {Exit.OK:d}    done, and every result is certified
   {Exit.BAD_INPUT:d}    bad input, or a problem that has no solution
-  {Exit.NOT_CERTIFIED:d}    a limit stopped the solver: the result is given, but not certified
+  {Exit.NOT_CERTIFIED:d}    the result is given, but not certified: a limit stopped the solver, or an audit failed
   {Exit.INTERRUPTED:d}  interrupted
   {Exit.BROKEN_PIPE:d}  the reader of the output went away"""
 
@@ -97,6 +98,8 @@ def parser() -> ArgumentParser:
     _predict(command("predict", "apply a saved model to new rows", "MODEL DATA", "m.npz new.csv -o out.csv"))
     _compare(command("compare", "solve one dual with every installed solver", "DATA", "moons --solvers osqp,smo"))
     _tune(command("tune", "choose C (or nu) and gamma by cross-validation", "DATA", "iris -C 1,10 --gamma scale,0.1"))
+    _audit(command("audit", "certify a saved model against its training data", "MODEL DATA", "train.model train -C 10"))
+    _export(command("export", "write a saved model for ONNX or LIBSVM", "MODEL OUTPUT", "m.npz m.onnx"))
     _explore(command("explore", "move points in a window and watch the SVM follow", "[DATA]", "circles -C 10"))
     return top
 
@@ -111,13 +114,38 @@ def _solve(command: ArgumentParser) -> None:
 
 def _predict(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("model", metavar="MODEL", help="a file from --save or svmqp.save")
+    add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help="rows with the training columns, in any order; with the target, they are scored")
     add("-o", "--output", metavar="FILE", help="write the CSV of predictions here, not to standard output")
     add("--decision", action="store_true", help="add the decision values")
     add("--target", metavar="COL", help="the column of true values (default: as in training)")
     _json(add)
     _reading(command)
+
+
+def _audit(command: ArgumentParser) -> None:
+    command.add_argument("model", metavar="MODEL", help=_MODEL)
+    command.add_argument("data", metavar="DATA", help="the rows that it was trained on")
+    command.add_argument("--target", metavar="COL", help="the target's column (default: as in training)")
+    about = "By default these are as the model records them, or are inferred from its coefficients."
+    add = command.add_argument_group("problem", about).add_argument
+    add("-C", "--C", type=values.number, help="the cost of slack")
+    add("--nu", type=values.number, help="of nu-svc, nu-svr and one-class")
+    add("--epsilon", type=values.number, metavar="E", help="the tube's half-width")
+    add("--quantile", type=values.number, metavar="Q", help="of quantile-svr")
+    _class_weight(add)
+    _tol(command.add_argument, "5e-3")
+    _json(command.add_argument)
+    _reading(command)
+
+
+def _export(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("output", metavar="OUTPUT", help="the file to write: a name that ends in .onnx or .model")
+    _choice(add, "--format", ("onnx", "libsvm"), "default: from the name")
+    _choice(add, "--dtype", ("float64", "float32"), "of an ONNX graph's input and scores; default: float64")
+    command.set_defaults(dtype="float64", json=False)
 
 
 def _compare(command: ArgumentParser) -> None:
@@ -190,6 +218,11 @@ def _training(command: ArgumentParser, grid: bool = False) -> None:
     _choice(add, "--loss", ("hinge", "squared-hinge"), "for c-svc; default: hinge")
     add("--no-intercept", dest="intercept", action="store_const", const=False, help="fix b at 0")
     _choice(add, "--multiclass", ("ovo", "ovr"), "one-vs-one, the default, or one-vs-rest")
+    _class_weight(add)
+    _kernel(command, grid)
+
+
+def _class_weight(add: Add) -> None:
     add(
         "--class-weight",
         type=values.class_weight,
@@ -197,7 +230,6 @@ def _training(command: ArgumentParser, grid: bool = False) -> None:
         metavar="LABEL=W",
         help="multiply a class's C by W (repeatable); or balanced, for equal total weights",
     )
-    _kernel(command, grid)
 
 
 def _kernel(command: ArgumentParser, grid: bool) -> None:
@@ -233,8 +265,12 @@ def _solver(command: ArgumentParser, tol: str, span: str) -> Add:
     return add
 
 
-def _limits(add: Add, tol: str, span: str) -> None:
+def _tol(add: Add, tol: str) -> None:
     add("--tol", type=values.number, default=tol, help=f"the largest KKT violation to certify (default: {tol})")
+
+
+def _limits(add: Add, tol: str, span: str) -> None:
+    _tol(add, tol)
     add("--time-limit", type=values.number, metavar="SECONDS", help=f"the time allowed {span}")
 
 

@@ -77,7 +77,7 @@ class Problem:
         if "loss" in given:
             given["loss"] = given["loss"].replace("-", "_")
         if "class_weight" in given and target is not None:
-            given["class_weight"] = _class_weight(given["class_weight"], target)
+            given["class_weight"] = class_weights(given["class_weight"], target)
         several = target is not None and len(target.classes) > 2
         if args.multiclass and not several:
             raise InputError("--multiclass applies only to classification with three classes or more. Drop it.")
@@ -194,7 +194,8 @@ def _defaults(formulation: str) -> dict[str, Setting]:
     return {name: signature[name].default for name in _PARAMETERS if name in signature}
 
 
-def _class_weight(given: list[str | tuple[str, float]], target: Target) -> Setting:
+def class_weights(given: list[str | tuple[str, float]], target: Target) -> str | dict[Label, float]:
+    """The word "balanced", or a weight for each class in the classes' order."""
     if "balanced" in given:
         if len(given) > 1:
             raise InputError("--class-weight balanced sets every class's weight. Give it alone, or give LABEL=W alone.")

@@ -1,6 +1,7 @@
 """`svmqp solve`: train, certify, score and write the results. `tune` ends with the same steps."""
 
 from argparse import Namespace
+from dataclasses import replace
 from time import perf_counter
 from typing import TypedDict
 
@@ -9,13 +10,14 @@ import numpy as np
 from .. import teach
 from ..io.recipe import Dataset
 from ..io.table import counted
-from ..models.saving import SavedModel, save
+from ..models.saving import save
 from ..models.saving.saved import widened
+from ..models.saving.sources import as_saved
 from ..models.solution import Solution
 from ..support.errors import InputError, NotSeparableError
 from . import baseline, scores, summary
 from .codes import Exit, Record, Reply
-from .data import new_rows, read_table
+from .data import read_table
 from .output import bullets, write_csv
 from .problem import Problem
 from .summary import AnySolution
@@ -59,7 +61,7 @@ def test_rows(problem: Problem, args: Namespace) -> Dataset | None:
     """The rows of --test, read first so that a mistake in them costs no solve."""
     if args.test is None:
         return None
-    test = new_rows(read_table(args.test, args), problem.data.recipe, problem.kernel == "precomputed")
+    test = problem.data.recipe.apply(read_table(args.test, args))
     if test.mismatch:
         raise InputError(f"{args.test} has {test.mismatch}. Spell the labels as in training, or delete those rows.")
     if not scores.scorable(test):
@@ -80,7 +82,7 @@ def conclude(
     seconds = perf_counter() - began
     data = problem.data
     if args.save is not None:  # first, so that no later mistake loses the model
-        save(SavedModel(solution.model, recipe=data.recipe, certified=bool(solution.kkt.ok)), args.save)
+        _save(problem, solution, args.save)
     if args.residuals is not None:
         write_csv(summary.residual_columns(problem, solution), args.residuals)
     measured, warning = _assess(problem, solution, test)
@@ -152,6 +154,16 @@ def _assess(
         return measured, None
     cause = baseline.likely_cause(problem, fits_training_rows=not fails_training)
     return measured, f"On {failed_rows} the model is no better than a constant. {cause}"
+
+
+def _save(problem: Problem, solution: AnySolution, path: str) -> None:
+    """A dual keeps only its rows' weights, so the classes' weights are added for an audit."""
+    saved, weights = as_saved(solution), problem.parameters.get("class_weight")
+    if weights and saved.statement:
+        stored = list(weights.values()) if isinstance(weights, dict) else weights
+        parameters = {**saved.statement.parameters, "class_weight": stored}
+        saved = replace(saved, statement=replace(saved.statement, parameters=parameters))
+    save(saved, path, recipe=problem.data.recipe)
 
 
 def _explanation(problem: Problem, solution: AnySolution, for_json: bool) -> str:

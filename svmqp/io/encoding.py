@@ -71,6 +71,15 @@ class Encoding:
             return np.hstack([numbers, *(block.toarray() for block in blocks)])
         return sparse.hstack([sparse.csr_matrix(numbers), *blocks], format="csr")
 
+    def complete_rows(self, table: Table, columns: Mapping[str, Column]) -> np.ndarray:
+        """The mask of rows in which no used column has a missing cell."""
+        complete = np.ones(len(table.lines), dtype=bool)
+        for name in self.numeric:
+            complete &= ~np.isnan(columns[name].values) | columns[name].is_text  # text here is a date
+        for name, _ in self.text:
+            complete &= ~columns[name].missing
+        return complete
+
     def _select_indices(self, source: str, X: sparse.csr_matrix, notes: list[str], widen: bool) -> sparse.csr_matrix:
         first, stop = self.indices
         starts_at_zero = bool((X.indices == 0).any())

@@ -81,8 +81,9 @@ def prepare(
     if constant := [name for name, spread in zip(encoding.numeric, scaling.spread) if spread == 0]:
         notes.append(f"Constant columns, which have no effect: {listing(constant)}.")
     y = goal.encode(y_column)[0] if goal and y_column else None
-    labelled, recipe = np.full(len(rows), y is not None), Recipe(goal, encoding, scaling)
-    return Dataset(scaling.apply(raw), y, labelled, rows, table.lines, raw, recipe, tuple(notes), table.weights)
+    labelled, recipe = np.full(len(rows), y is not None), Recipe(goal, encoding, scaling, missing)
+    X, complete = scaling.apply(raw), encoding.complete_rows(table, columns)
+    return Dataset(X, y, labelled, complete, rows, table.lines, raw, recipe, tuple(notes), table.weights)
 
 
 def find_column(table: Table, selector: Selector) -> Column:

@@ -65,9 +65,12 @@ class Target:
 
 @dataclass(frozen=True)
 class Recipe:
+    """`missing` is what training did with rows that have missing cells. New rows always get theirs filled."""
+
     target: Target | None
     encoding: Encoding
     scaling: Scaling
+    missing: str = "fill"
 
     @property
     def task(self) -> str:
@@ -87,7 +90,8 @@ class Recipe:
 
         try:
             target = None if stored["target"] is None else build(Target, stored["target"])
-            recipe = cls(target, build(Encoding, stored["encoding"]), build(Scaling, stored["scaling"]))
+            encoding, scaling = build(Encoding, stored["encoding"]), build(Scaling, stored["scaling"])
+            recipe = cls(target, encoding, scaling, str(stored.get("missing", "fill")))
             recipe._check()
         except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise InputError(f"The stored preprocessing is damaged ({error}). Save the model again.") from None
@@ -125,7 +129,8 @@ class Recipe:
                 mismatch = self.target.mismatch(target)
                 notes.append(f"Labels not seen in training, and so never predicted: {listing(new)}.")
         X = self.scaling.apply(raw)
-        return Dataset(X, y, labelled, rows, table.lines, raw, self, tuple(notes), table.weights, mismatch)
+        complete = self.encoding.complete_rows(table, columns)
+        return Dataset(X, y, labelled, complete, rows, table.lines, raw, self, tuple(notes), table.weights, mismatch)
 
     def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str]) -> Matrix:
         """The unscaled matrix of new rows. Scaling turns a constant into 0, and so a feature that training lacks."""
@@ -201,14 +206,16 @@ class Dataset:
     """Numbers for a solver, and how they came about.
 
     X is float64, dense or CSR, and `raw` is X before filling and scaling. y is None without a target,
-    and means something only where `labelled`. `rows` counts the source's data rows from 0; `lines`
-    gives the same rows as an editor numbers them. `weights` are the file's weights of the rows, if it has any.
+    and means something only where `labelled`. The `complete` rows have no missing feature.
+    `rows` counts the source's data rows from 0; `lines` gives the same rows as an editor numbers them.
+    `weights` are the file's weights of the rows, if it has any.
     `mismatch` describes labels of new rows that would make a score meaningless.
     """
 
     X: Matrix
     y: np.ndarray | None
     labelled: np.ndarray
+    complete: np.ndarray
     rows: np.ndarray
     lines: np.ndarray
     raw: Matrix
