@@ -8,7 +8,7 @@ from typing import Any
 
 _PLOTS = "boundary alpha residuals spectrum feasible_set convergence comparison path grid lift"
 _HOMES = {"explain": "explanation", "Explanation": "explanation", "report": "reporting", "explore": "explorer"}
-_HOMES |= {"Source": "source"}
+_HOMES |= {"Source": "source", "smo_steps": "smo", "check": "marking", "player": "playing"}
 _HOMES |= {f"plot_{name}": "plots" for name in _PLOTS.split()}
 
 __all__ = list(_HOMES)

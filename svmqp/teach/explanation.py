@@ -1,6 +1,5 @@
 """`explain`: the derivation of one problem, from its primal to its proof."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from .function import function_steps
 from .latex import as_latex
 from .numerals import Numerals, checks_exactly, decimal
 from .optimum import Optimum
-from .plain import as_markdown, as_text
+from .plain import as_markdown, as_text, stdout_encoding
 from .problem import LISTED, data_steps, dual_programme, dual_steps, kernel_formula, kernel_steps, primal_steps
 from .proof import case_steps, duality_steps, residual_steps
 from .source import Naming, Source
@@ -28,7 +27,7 @@ class Explanation:
     blocks: Sequence[Block]
 
     def __repr__(self) -> str:
-        return self.text(getattr(sys.stdout, "encoding", None) or "utf-8")
+        return self.text(stdout_encoding())
 
     def text(self, encoding: str = "utf-8") -> str:
         """For a terminal or a file. If the encoding lacks a symbol, the mathematics is spelled in ASCII."""
@@ -42,11 +41,11 @@ class Explanation:
         """A whole document. Its first line names pdflatex, or xelatex if the labels need that."""
         return as_latex(self.title, self.blocks)
 
-    def html(self) -> str:
-        """A fragment with MathML, which needs no script and no network."""
+    def html(self, styled: bool = True) -> str:
+        """A fragment with MathML, which needs no script and no network. `styled` includes its style sheet."""
         from .web import render
 
-        return render("derivation.html", explanation=self, heading=self.title)
+        return render("derivation.html", explanation=self, heading=self.title, styled=styled)
 
     _repr_markdown_, _repr_html_ = markdown, html
 

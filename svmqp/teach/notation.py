@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-_LOW, _HIGH = "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖᵣ₊", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀ*"
-_PLAIN_LOW, _PLAIN_HIGH = "0123456789ijkr+", "0123456789+-()"
+_LOW, _HIGH = "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖᵣ₊₍₎", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵀ*"
+_PLAIN_LOW, _PLAIN_HIGH = "0123456789ijkr+()", "0123456789+-()"
 _FROM_LOW = str.maketrans(_LOW, _PLAIN_LOW)
 _FROM_HIGH = str.maketrans(dict(zip(_HIGH, [*_PLAIN_HIGH, r"\top ", r"\ast "])))
 

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from ..duals import Dual
 from ..models.solution import Solution
 from .notation import with_names
 
@@ -82,17 +83,30 @@ def summed(terms: Sequence[str], start: str = "", width: int = 66) -> list[str]:
     return lines
 
 
+def has_rational_data(dual: Dual) -> bool:
+    """Whether the dual is small and its numbers are fractions, so that one could work it exactly by hand."""
+    return _rational_data(dual) is not None
+
+
+def _rational_data(dual: Dual) -> list[np.ndarray] | None:
+    qp = dual.formulation.qp
+    irrational = dual.kernel.linear_part == 0  # exp(−γd²) is a fraction only where it underflows
+    if qp.size > _CHECKED or irrational or dual.is_edited:
+        return None
+    arrays = qp.hessian(), qp.linear, qp.A @ np.eye(qp.size), qp.totals, qp.lower, qp.upper
+    data = [_rational(each, 10**6, 1e-15) for each in arrays]
+    return None if any(None in each for each in data) else data
+
+
 def checks_exactly(solution: Solution) -> bool:
     """Whether the fractions nearest to α and the multipliers meet every KKT condition with no rounding at all."""
-    qp, kkt = solution.formulation.qp, solution.kkt
-    irrational = solution.dual.kernel.linear_part == 0  # exp(−γd²) is a fraction only where it underflows
-    if qp.size > _CHECKED or irrational or solution.dual.is_edited or not kkt.ok:
+    kkt = solution.kkt
+    if not kkt.ok or (data := _rational_data(solution.dual)) is None:
         return False
-    given = [_rational(each, 10**6, 1e-15) for each in (qp.hessian(), qp.linear, qp.A, qp.totals, qp.lower, qp.upper)]
-    found = [_rational(kkt.beta, _DENOMINATOR, 1e-9), _rational(kkt.multipliers, _DENOMINATOR, 1e-9, kkt.unit)]
-    if any(None in each for each in given + found):
+    beta, m = _rational(kkt.beta, _DENOMINATOR, 1e-9), _rational(kkt.multipliers, _DENOMINATOR, 1e-9, kkt.unit)
+    if None in beta or None in m:
         return False
-    (H, linear, A, totals, lower, upper), (beta, m) = given, found
+    H, linear, A, totals, lower, upper = data
     r = H @ beta + linear + m @ A
     feasible = (A @ beta == totals).all() and (lower <= beta).all() and (beta <= upper).all()
     return bool(feasible and (r[beta < upper] >= 0).all() and (r[beta > lower] <= 0).all())

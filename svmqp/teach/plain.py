@@ -1,6 +1,7 @@
 """Renders a derivation as terminal text and as Markdown."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from unicodedata import combining, east_asian_width
@@ -11,6 +12,16 @@ from .notation import to_ascii, to_latex, with_names
 
 _WIDTH = 88
 _GLUE = "\0"  # stands for the spaces of a formula while a paragraph is wrapped; `prose` lets no label hold one
+
+
+def stdout_encoding() -> str:
+    return getattr(sys.stdout, "encoding", None) or "utf-8"
+
+
+def printable(text: str) -> str:
+    """The text if standard output can encode it, and otherwise with its mathematics spelled in ASCII."""
+    encoding = stdout_encoding()
+    return text if _escaped(text, encoding) == text else _escaped(to_ascii(text), encoding)
 
 
 def as_text(title: str, blocks: Sequence[Block], encoding: str) -> str:

@@ -18,7 +18,6 @@ from .. import __version__
 from ..duals.multiclass import MulticlassSolution
 from ..models.solution import Solution
 from ..support.errors import InputError
-from ..support.files import replacing
 from . import plots
 from .explanation import Explanation, derivation
 from .plots.fonts import can_draw
@@ -27,7 +26,7 @@ from .source import Naming, Source
 from .standing import CASES
 from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, problems, worst_first
 from .verdict import verdict_of
-from .web import render
+from .web import checked_path, deliver, render
 
 _PROBLEMS = 5000  # that the page lists, which is every pair of 100 classes
 
@@ -65,8 +64,7 @@ def report(
     The file needs no network. `facts`, such as a test score, and `notes` are shown under the verdict.
     `source` leads rows, labels and units back to a file.
     """
-    if path is not None and not isinstance(path, str | PathLike):
-        raise InputError(f"path must be a file's name such as 'report.html', but got {type(path).__name__}.")
+    checked_path(path)
     naming = Naming.checked(as_dual(problem).gram.X.shape, feature_names, source)
     solution = as_solution(problem)
     explanation = Explanation(str(solution.dual), list(derivation(solution, naming)))
@@ -85,11 +83,7 @@ def report(
         whole_table="--residuals" if naming.source.command_line else "solution.table()",
         version=__version__,
     )
-    if path is None:
-        return html
-    with replacing(path) as file:
-        file.write(html.encode(errors="replace"))  # a file's name in the title may hold undecodable bytes
-    return Path(path)
+    return deliver(html, path)
 
 
 def _facts(solution: AnySolution, naming: Naming, given: Mapping[str, str]) -> dict[str, str]:

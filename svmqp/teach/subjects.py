@@ -29,6 +29,13 @@ def as_dual(subject: Subject) -> AnyDual:
     )
 
 
+def one_dual(subject: Subject, what: str) -> Dual:
+    """`as_dual`, for a job that takes a single problem."""
+    if not isinstance(dual := as_dual(subject), Dual):
+        raise InputError(f"{what} takes one problem, but this has several classes. Pass one, such as dual.duals[a, b].")
+    return dual
+
+
 def as_solution(subject: Subject) -> AnySolution:
     """A solution, or that of a dual."""
     return subject if isinstance(subject, AnySolution) else as_dual(subject).solve()

@@ -1,13 +1,17 @@
 """Renders templates as HTML, with everything escaped and the mathematics as MathML."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
+from os import PathLike
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 from markupsafe import Markup, escape
 
 from ..support.display import NO_MATHJAX
+from ..support.errors import InputError
+from ..support.files import replacing
 from .document import Math, Matrix, Table, Text
 from .notation import to_latex, with_names
 
@@ -18,6 +22,21 @@ _LONG_WORD = 20  # characters, from which a word in a table may be broken
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
+
+
+def checked_path(path: object) -> None:
+    """Refuse a wrong argument before any time goes into the page."""
+    if path is not None and not isinstance(path, str | PathLike):
+        raise InputError(f"path must be a file's name such as 'page.html', but got {type(path).__name__}.")
+
+
+def deliver(html: str, path: str | PathLike[str] | None) -> Path | str:
+    """Write the page and return its path or, without a path, return the page."""
+    if path is None:
+        return html
+    with replacing(path) as file:
+        file.write(html.encode(errors="replace"))  # a file's name in the title may hold undecodable bytes
+    return Path(path)
 
 
 @cache
@@ -38,6 +57,7 @@ def _pieces(formula: str) -> list[str]:
     return [formula] if len(formula) <= _SHORT_FORMULA else _BREAK.split(formula)
 
 
+@lru_cache(maxsize=1024)
 def _mathml(formula: str, displayed: bool = False) -> Markup:
     """The formula as several elements, since a browser can break a line between them but never inside one."""
     pieces: list[str] = []

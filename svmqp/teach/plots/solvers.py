@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...duals import Dual
 from ...models.solution import Solution
 from ...solve.pipeline import ONE_SHOT
 from ...studies.comparison import Comparison, compare
-from ...support.errors import InputError, SvmqpError
+from ...support.errors import SvmqpError
 from ..document import when
-from ..subjects import Subject, as_dual, as_solution, problems, stopped
+from ..subjects import Subject, as_solution, one_dual, problems, stopped
 from . import style
 from .fonts import as_typed
 from .sampling import caveats, sample
@@ -81,9 +80,7 @@ def _error(objective: np.ndarray | float, final: np.ndarray | float) -> np.ndarr
 def plot_comparison(comparison: Comparison | Subject, ax: Axes | None = None) -> Axes:
     """Each solver's KKT violation by itself and after the polish, with its time. A dual is compared first."""
     if not isinstance(comparison, Comparison):
-        if not isinstance(dual := as_dual(comparison), Dual):
-            raise InputError("Solvers are compared on one problem; pass a pair's dual, such as dual.duals[a, b].")
-        comparison = compare(dual)
+        comparison = compare(one_dual(comparison, "A comparison"))
     ax, records = style.axes(ax), [trial.record() for trial in comparison]
     rows = np.arange(len(records))
     names = "raw_violation", "violation", "raw_objective", "objective"

@@ -89,7 +89,9 @@ def _size(ax: Axes) -> np.ndarray:
 
 def equalise(ax: Axes) -> None:
     """Give both axes one scale, so that distances and right angles are true. The tighter limits are widened."""
-    width, height = _size(ax) * (1, 0.8)  # notes and legend take some
+    # The limits take the box's shape before notes and legend lower it. It then narrows, which a layout engine
+    # allows for, whereas a box that lost height would have its title or legend cut off.
+    width, height = _size(ax)
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
     half = (np.ptp(limits, axis=1) / (width, height)).max() * np.array([width, height]) / 2
     middle = limits.mean(axis=1)
