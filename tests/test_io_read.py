@@ -190,6 +190,11 @@ def test_quote_marks_in_tab_separated_cells(load, either_parser, written, meant)
     assert [table.columns[1].word(row) for row in range(len(table.lines))] == (meant or written) * 100
 
 
+def test_spaces_split_only_the_numbers_of_a_file_with_tabs(load):
+    assert len(load("".join(f"room {i}\t2.5\ta\n" for i in range(9))).columns) == 3
+    assert len(load("".join(f"7 {i}\t2.5\ta\n" for i in range(9))).columns) == 4
+
+
 def test_missing_file_lists_the_built_in_names(tmp_path):
     with pytest.raises(InputError, match="breast-cancer"):
         read(tmp_path / "absent.csv")

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
-from statistics import mode
+from itertools import chain, islice
+from typing import NamedTuple
 
 from ..support.errors import InputError
 from . import cells
@@ -56,7 +56,7 @@ def _with_quote_marks_as_text(lines: list[str]) -> list[str]:
     break. Those give lines with different numbers of tabs, and then the lines are left alone.
     """
     tabs = [line.count("\t") for line in lines if line.strip()]
-    usual = mode(reversed(tabs)) if tabs else 0
+    usual = usual_width(tabs)
     if not usual or set(tabs[tabs.index(usual) :]) != {usual}:
         return lines
 
@@ -114,29 +114,56 @@ def _data_rows(source: str, lines: list[str], layout: Layout, separator: str) ->
         yield number, row
 
 
+class _Cut(NamedTuple):
+    """How a separator cuts the first lines: the numbers that it lays bare in each, and the share that it cuts alike.
+
+    `words` are the other cells of the last few rows.
+    """
+
+    separator: str
+    numbers: int
+    alike: float
+    words: list[str]
+
+
 def _find_separator(lines: list[str], skip: int) -> str:
-    """The separator that splits most rows alike and lays bare the most numbers."""
-    best, best_score, best_words = ",", (-1, 0.0), ""
+    """The separator that splits most rows alike and lays bare the most numbers.
+
+    csv.Sniffer and CleverCSV go by regularity alone, and so take a decimal comma for the separator.
+    """
     head = [line for line in islice(lines, skip, skip + SAMPLE) if line.strip()]
+    best: _Cut | None = None
     # The comma comes late, and loses ties, because it is also a decimal mark.
-    for separator in "\t;|, ":
-        try:
-            # Lines are split alone, so an unclosed quote is reported later, under the right separator.
-            rows = [(0, _split(line, separator)) for line in head]
-        except csv.Error:
+    for cut in filter(None, (_cut(head, separator) for separator in "\t;|, ")):
+        if cut.alike < 0.5 and (cut.separator == " " or best is not None):
             continue
-        width = usual_width(rows) if rows else 0
-        alike = [row for _, row in rows if len(row) == width]
-        if width < 2 or (2 * len(alike) < len(rows) and (separator == " " or best_score[0] >= 0)):
-            continue
-        words = [[cell for cell in row if not cells.is_number(cell.strip())] for row in alike[-10:]]
-        all_words = "".join(map("".join, words))
-        if best_score[1] >= 0.5 and (separator not in best_words or (separator == " " and best in all_words)):
-            continue  # this one would only cut into the numbers or the text of the better one
-        score = (width - min(map(len, words)), len(alike) / len(rows))
-        if score > best_score:
-            best, best_score, best_words = separator, score, all_words
-    return best
+        if best is None or ((cut.numbers, cut.alike) > (best.numbers, best.alike) and not _only_cuts_into(cut, best)):
+            best = cut
+    return best.separator if best else ","
+
+
+def _cut(lines: list[str], separator: str) -> _Cut | None:
+    try:
+        # Lines are split alone, so an unclosed quote is reported later, under the right separator.
+        rows = [_split(line, separator) for line in lines]
+    except csv.Error:
+        return None
+    width = usual_width(map(len, rows))
+    if width < 2:
+        return None
+    alike = [row for row in rows if len(row) == width]
+    words = [[cell for cell in row if not cells.is_number(cell.strip())] for row in alike[-10:]]
+    return _Cut(separator, width - min(map(len, words)), len(alike) / len(rows), list(chain(*words)))
+
+
+def _only_cuts_into(cut: _Cut, best: _Cut) -> bool:
+    """Whether a separator would only cut into the numbers or the text of one that already splits the rows well."""
+    if best.alike < 0.5:
+        return False
+    if cut.separator == " " and best.separator == "\t":  # tabs and spaces may both stand between numbers
+        return not any(2 * sum(map(cells.is_number, word.split())) > len(word.split()) for word in best.words)
+    leaves_the_best = cut.separator == " " and best.separator in "".join(cut.words)
+    return leaves_the_best or cut.separator not in "".join(best.words)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,9 +1,10 @@
 """Where the header and the data start in a grid of cells, from a text file or a sheet."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import mode
 
 import numpy as np
 
@@ -58,16 +59,16 @@ def fit(row: Sequence[str | float], width: int) -> list[str | float]:
     return [*row[:width], *[""] * (width - len(row))]
 
 
-def usual_width(rows: Sequence[Row]) -> int:
-    """The commonest number of cells. A tie goes to the later rows, since titles come first."""
-    return Counter(len(row) for _, row in reversed(rows)).most_common(1)[0][0]
+def usual_width(widths: Iterable[int]) -> int:
+    """The commonest of the rows' widths, or 0. A tie goes to the later rows, since titles come first."""
+    return mode(list(widths)[::-1] or [0])
 
 
 def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, spaced: bool = False) -> Layout:
     """Judge the first non-empty rows. `spaced` says that spaces split them, and so any title too."""
     if not rows:
         raise InputError(f"{source} has no rows of data. Check the file, and --skip if you gave it.")
-    width = usual_width(rows)
+    width = usual_width(len(row) for _, row in rows)
     grid = [[cells.tidy(c) if isinstance(c, str) else cells.spelling(c) for c in row] for _, row in rows]
     top = next((i for i, row in enumerate(grid) if not _is_title(row, width)), 0)
     headers = _header_rows(source, rows, grid, top, width, options.header)
