@@ -22,8 +22,10 @@ _HOMES = {
     "duals.multiclass": "one_vs_one one_vs_rest",
     "studies.paths": "path",
     "studies.comparison": "compare",
-    "models.saving": "save load",
-    "estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD SVCCV audit",
+    "studies.tracing": "trace",
+    "models.saving": "save load export",
+    "estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD SVCCV SVRCV",
+    "studies.audit": "audit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 

@@ -40,6 +40,12 @@ SINGLE_PRECISION_FROM = 512
 WHOLE_PROBLEM = 500
 """Variables up to which a general backend solves the whole problem faster than it solves blocks."""
 
+BACKEND_SECONDS_PER_ENTRY, BACKEND_SECONDS_PER_CUBE = 3e-7, 1e-10
+"""cvxpy's set-up of a dense problem of n variables, over n², and a general solver's first factorisation, over n³."""
+
+PROCESS_SECONDS = 1.5
+"""Starting a process and importing cvxpy there."""
+
 STACKED_VARIABLES = 600
 """Variables up to which Python costs more than SMO does, so that such problems are solved in one compiled loop."""
 

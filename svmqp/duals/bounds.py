@@ -19,7 +19,7 @@ from ..gram.extended import ExtendedGram
 from ..kernels import Precomputed
 from ..kernels.rkhs import as_points
 from ..problem.formulation import Formulation, Training
-from ..solve import Run, solve_qp
+from ..solve import Request, solve_one
 from ..support.checks import EPS, Matrix, as_array, as_column, as_labels, as_matrix, as_number, as_rows, as_vector
 from ..support.errors import InfeasibleError, InputError
 from .forms import FORMS, steady_unit
@@ -140,7 +140,7 @@ def with_best_multipliers(form: Formulation, beta: Array) -> Array:
     An α that is optimal only to a tolerance needs slightly different ones, which least squares finds.
     """
     qp, own = form.qp, slice(form.n_alpha)
-    best = solve_qp(qp, "smo", 1e-12, Run(), beta).kkt
+    best = solve_one(qp, Request("smo", 1e-12)).kkt
     whole, free = np.r_[beta[own], best.beta[form.n_alpha :]], np.flatnonzero(best.state == 1)
     active = free[free >= form.n_alpha]
     if len(active) and np.abs(whole - best.beta).max() <= 1e-3 * np.abs(best.beta).max():

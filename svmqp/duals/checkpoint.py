@@ -2,6 +2,7 @@
 
 import hashlib
 import zipfile
+import zlib
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -22,8 +23,8 @@ class Checkpoint:
 
     def __init__(self, path: str | PathLike[str], form: Formulation) -> None:
         self.path, self.signs = Path(path), form.signs
-        qp, digest = form.qp, hashlib.sha256(form.qp.gram.fingerprint())
-        for part in qp.owner, qp.linear, qp.lower, qp.upper, qp.totals, qp.ridge, qp.coupling:
+        qp, digest = form.stated, hashlib.sha256(form.training.gram.fingerprint())
+        for part in qp.owner, qp.linear, qp.lower, qp.upper, qp.totals, qp.ridge:
             digest.update(b"" if part is None else part.tobytes())
         self.fingerprint = digest.hexdigest()
         self._due = 0.0
@@ -35,12 +36,25 @@ class Checkpoint:
         try:
             with self.path.open("rb") as file, np.load(file) as saved:
                 fingerprint, alpha = str(saved["fingerprint"]), saved["alpha"]
-        except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
-            raise InputError(f"{self.path} is not an svmqp checkpoint; name another file.") from None
+        except (
+            OSError,
+            ValueError,
+            KeyError,
+            EOFError,
+            TypeError,
+            zipfile.BadZipFile,
+            zlib.error,
+            NotImplementedError,
+        ):
+            raise InputError(
+                f"{self.path} is not an svmqp checkpoint, or is damaged; delete it, or name another file."
+            ) from None
         if fingerprint != self.fingerprint:
             raise InputError(
                 f"The checkpoint {self.path} is from other data or parameters; delete it, or name another file."
             )
+        if alpha.shape != self.signs.shape or alpha.dtype != float or not np.isfinite(alpha).all():
+            raise InputError(f"The checkpoint {self.path} is damaged: its alpha does not fit; delete it to start anew.")
         return self.signs * alpha
 
     def write(self, beta: np.ndarray) -> None:

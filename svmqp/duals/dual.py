@@ -1,7 +1,7 @@
 """The dual that users hold: read it, edit it, solve it, certify it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -14,26 +14,14 @@ from ..kernels import Kernel
 from ..kkt import Certificate, certify
 from ..models.solution import Solution
 from ..problem.formulation import Formulation
-from ..solve import Choice, Progress, Run, choose, solve_qp
+from ..solve import Iterate, Job, Jobs, Plan, Progress, Request, plan
 from ..support.checks import as_array, as_number, as_vector
 from ..support.errors import InputError
 from . import bounds
-from .checkpoint import Checkpoint
 from .forms import FORMS
-from .verdict import judge, refuse_weightless_ray
-from .warm import warm_start
+from .solving import resumed, solve_form
 
 Array = np.ndarray
-
-EXACT = 1e-11
-
-
-def unhindered_aim(tol: float, options: dict[str, Any]) -> float | None:
-    """The violation to search for, if these keywords of `solve` ask for no more than that and a callback."""
-    unset = {name for name, value in options.items() if value is None or (isinstance(value, dict) and not value)}
-    if options.keys() - unset - {"exact", "callback"}:
-        return None
-    return min(tol, EXACT) if options.get("exact") else tol
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,9 +83,14 @@ class Dual:
             raise InputError("An edited dual has no declared primal; the certificate gives its value and the gap.")
         return declare_primal(self.formulation.stated, self.formulation.signs, self.formulation.offsets)
 
-    def choose(self, tol: float = 1e-8) -> Choice:
-        """The solver that "auto" takes at this tolerance, and why."""
-        return self._edits().choice() if self.is_edited else choose(self.formulation.qp, tol)
+    @property
+    def parameters(self) -> Mapping[str, object]:
+        """What `with_parameters` and `path` can change, by name."""
+        return self.formulation.parameters
+
+    def choose(self, tol: float = 1e-8) -> Plan:
+        """How "auto" solves this dual at this tolerance, and why."""
+        return plan(Jobs([Job(self.formulation.qp)]), Request("auto", tol))
 
     def solve(
         self,
@@ -124,28 +117,19 @@ class Dual:
         `working_set=False` shows a backend the whole problem at any size. Other keywords, and `options`,
         go to the backend.
         """
-        form, tol = self.formulation, as_number(tol, "tol", above=0)
-        if isinstance(solver, str) and solver.lower() == "auto":
-            solver = self.choose(tol).solver
-        options = (options or {}) | more_options
-        beta, curvature = self._start(start)
-        saved = None if checkpoint is None else Checkpoint(checkpoint, form)
-        if saved is not None and (resumed := saved.read()) is not None:
-            beta, curvature = resumed, None
-        run = Run(time_limit, max_iter, callback, None if saved is None else saved.write_if_due)
-        if self.is_edited:
-            if saved is not None:
-                raise InputError("An edited dual is solved in one call to cvxpy, so it cannot use a checkpoint.")
-            return Solution(self, self._edits().solve(solver, tol, run, polish, options))
-        refuse_weightless_ray(form)
-        outcome = solve_qp(
-            form.qp, solver, tol, run, beta, polish, working_set, options, curvature, EXACT if exact else tol
+        request = Request(
+            solver,
+            tol,
+            time_limit=time_limit,
+            max_iter=max_iter,
+            callback=callback,
+            exact=exact,
+            polish=polish,
+            working_set=working_set,
+            options=options,
+            **more_options,
         )
-        if polish or outcome.solver == "smo":
-            judge(form, outcome.kkt, run)
-        if saved is not None:
-            saved.write(outcome.kkt.beta)
-        return Solution(self, outcome)
+        return Solution(self, solve_form(self.formulation, request, self.starting_point(start), checkpoint))
 
     def certify(self, alpha: Any, tol: float = 1e-8) -> Certificate:
         """The certificate for anyone's α, feasible or not.
@@ -162,15 +146,11 @@ class Dual:
         """An earlier fit's certificate if it can serve as `start`, and otherwise None."""
         return earlier if isinstance(earlier, Certificate) and earlier.qp.size == self.formulation.qp.size else None
 
-    def _start(self, start: Any) -> tuple[Array | None, Array | None]:
-        """β to start from, and its curvature if that is known."""
-        qp = self.formulation.qp
+    def starting_point(self, start: Any) -> Iterate | None:
+        """The standard form's iterate for what `solve` takes as `start`."""
         if (earlier := self.resumable(getattr(start, "kkt", start))) is not None:
-            other = start.formulation.qp if isinstance(start, Solution) else None
-            return warm_start(
-                earlier, qp, other is not None and other.gram is qp.gram and np.array_equal(other.owner, qp.owner)
-            )
-        return None if start is None else self._beta(start, "start"), None
+            return resumed(earlier, self.formulation.qp, start.formulation.qp if isinstance(start, Solution) else None)
+        return None if start is None else Iterate(self._beta(start, "start"))
 
     def _beta(self, alpha: Any, name: str) -> Array:
         """The standard form's variables for an α or a solution. Unknown multipliers are zero."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..problem.formulation import Formulation, Training
-from ..problem.qp import QP
+from ..problem.qp import QP, Unit
 from ..problem.units import quantile, representatives, scale_of, typical_squared_distance
 from ..support.checks import as_flag, as_number
 from ..support.errors import InfeasibleError, InputError, PrecisionError, Remedy
@@ -78,7 +78,9 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
             Remedy.LOWER_NU,
         )
     half = min(nu, limit) * data.weights.sum() / 2
-    qp = _qp(data, data.y, data.weights, np.zeros(data.n), [half, -half], unit=np.array([[0, -0.5, 0.5]]))
+    qp = _qp(
+        data, data.y, data.weights, np.zeros(data.n), [half, -half], unit=Unit(math.inf, np.array([[0, -0.5, 0.5]]))
+    )
     reading = {"equalities": ("positive", "negative"), "offsets": {"b": (1.0, 1.0), "rho": (-1.0, 1.0)}}
     return _form(
         "nu_svc",
@@ -109,7 +111,7 @@ def _regression(
     reach = max(costs) * min(1.0, float(data.weights.max())) * own if own else 0.0
     unit, level = scale_of(data.y, data.weights, reach, bool(totals), epsilon)
     cap = np.concatenate([_caps(data, cost) for cost in costs])
-    qp = _qp(data, signs, cap, tube(data.y - level, epsilon), totals, unit=np.array([[unit]]))
+    qp = _qp(data, signs, cap, tube(data.y - level, epsilon), totals, unit=Unit(unit))
     levels = np.full(len(totals), level) if level else None
     return _form(name, title, "regression", parameters, data, qp, signs, levels=levels, **rest)
 
@@ -146,7 +148,14 @@ def nu_svr(data: Training, C: float = 1.0, nu: float = 0.5) -> Formulation:
 
 def one_class(data: Training, nu: float = 0.5) -> Formulation:
     nu, signs = as_number(nu, "nu", above=0, at_most=1), np.ones(data.n)
-    qp = _qp(data, signs, data.weights, np.zeros(data.n), [nu * data.weights.sum()], unit=np.array([[0.0, -1.0]]))
+    qp = _qp(
+        data,
+        signs,
+        data.weights,
+        np.zeros(data.n),
+        [nu * data.weights.sum()],
+        unit=Unit(math.inf, np.array([[0.0, -1.0]])),
+    )
     return _form(
         "one_class",
         "One-class SVM",
@@ -168,7 +177,7 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
         )
     # The model takes k(x, x) from the kernel, so a projection must not have moved it by anything that matters.
     unit, projection = _ball_unit(data), data.gram.projection
-    if projection is not None and -projection.removed.sum() > 1e-5 * unit[0, 0] * np.count_nonzero(data.weights):
+    if projection is not None and -projection.removed.sum() > 1e-5 * unit.fixed * np.count_nonzero(data.weights):
         raise InputError(
             f"SVDD needs each point's distance from the centre, which {data.gram.kernel} does not define, "
             "since it is not PSD on these points.",
@@ -179,7 +188,7 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
     return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
 
 
-def _ball_unit(data: Training) -> Array:
+def _ball_unit(data: Training) -> Unit:
     """The range of an SVDD's f: half the variance in feature space, which is a quarter of a squared distance.
 
     With a constant diagonal k, f falls only to −ρ = m − k/2, which is far less for a narrow kernel.
@@ -189,7 +198,7 @@ def _ball_unit(data: Training) -> Array:
     K, diagonal = data.gram.block(sample, sample), data.gram.diagonal[live]
     spread = typical_squared_distance(K) / 4 or float(K.diagonal().min()) or 1.0
     narrow = np.ptp(diagonal) == 0 and K.min() >= 0 and diagonal[0] > 0
-    return np.array([[spread, 0.0], [diagonal[0] / 2, -1.0]] if narrow else [[spread]])
+    return Unit(spread, np.array([[diagonal[0] / 2, -1.0]]) if narrow else None)
 
 
 def steady_unit(form: Formulation) -> Array:

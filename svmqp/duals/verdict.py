@@ -1,39 +1,34 @@
 """What a failed certificate means in the user's terms."""
 
 import math
-import warnings
 
 import numpy as np
 
 from ..kkt import MEANINGLESS, Certificate
 from ..problem.formulation import Formulation
-from ..solve import Run, solve_qp
-from ..support.errors import InfeasibleError, NotCertifiedWarning, NotSeparableError, PrecisionError, SvmqpError
+from ..solve import Request, solve_one
+from ..support.errors import InfeasibleError, NoOptimum, NotSeparableError, PrecisionError, SvmqpError
 from . import forms
 
 
-def judge(form: Formulation, kkt: Certificate, run: Run) -> None:
+def judge(form: Formulation, kkt: Certificate, stopped: bool) -> None:
     """Return if the result is certified, warn if the user's limit stopped it, and otherwise raise."""
     if form.bounds_on_f is not None and kkt.floor > kkt.tol:
         _refuse_contradiction(form, kkt)
     if kkt.ok:
         return
-    limit = run.limit_reached
-    unfinished = kkt.violation > 4 * kkt.floor or kkt.floor <= MEANINGLESS
-    if limit and unfinished:
-        warnings.warn(
-            f"Stopped at {limit}={getattr(run, limit):g} with KKT violation {kkt.violation:.2g}, so the result is "
-            "feasible but not certified. Raise the limit, or resume with start=.",
-            NotCertifiedWarning,
-            stacklevel=4,
-        )
-    elif kkt.floor <= MEANINGLESS:
+    if stopped and (kkt.violation > 4 * kkt.floor or kkt.floor <= MEANINGLESS):
+        return
+    if kkt.floor <= MEANINGLESS:
         raise PrecisionError(
             f"The KKT violation stalled at {kkt.violation:.2g}, above tol={kkt.tol:g}. Scale the features, "
             "lower C or loosen tol; if the kernel was declared PSD, test that with check_kernel."
         )
-    else:
-        raise _meaningless(form, kkt)
+    raise _meaningless(form, kkt)
+
+
+def reworded(form: Formulation, error: NoOptimum) -> SvmqpError:
+    return error
 
 
 def refuse_weightless_ray(form: Formulation) -> None:
@@ -99,7 +94,7 @@ def _nu_too_small(form: Formulation) -> InfeasibleError:
     """A C-SVC is the ν-SVC with ν = Σα / Cn and margin 1 / C, so a large C finds the least usable ν."""
     data, most = form.training, forms.largest_nu(form.training)
     C = 1e7 / ((form.qp.diagonal.mean() or 1.0) * data.weights.sum() ** 0.5)
-    beta = solve_qp(forms.c_svc(data, C).qp, "smo", 1e-4, Run(time_limit=30)).kkt.beta
+    beta = solve_one(forms.c_svc(data, C).qp, Request("smo", 1e-4, time_limit=30)).kkt.beta
     least = float(np.abs(beta).sum() / (C * data.weights.sum()))
     cause = f"nu={form.parameters['nu']:g} is too small for classes that overlap this much: the margin is zero"
     if least >= most * (1 - 1e-4) or not math.isfinite(least):

@@ -21,9 +21,8 @@ from ..duals.training import as_data, is_cheap
 from ..kernels import Kernel, Precomputed
 from ..kernels.named import named_kernel
 from ..kernels.rkhs import is_linear, linear_scale
-from ..kkt import Certificate
+from ..kkt import Certificate, Certificates
 from ..models.base import KernelModel
-from ..models.multiclass import Certificates
 from ..models.solution import Solution
 from ..solve import Backend, Progress
 from ..support.checks import Matrix, is_dask

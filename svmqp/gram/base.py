@@ -25,6 +25,10 @@ class Gram(Operator):
     projection: Any = None
     """The record of the PSD projection, for a kernel that is not PSD by construction."""
 
+    @property
+    def is_threadsafe(self) -> bool:  # type: ignore[override]
+        return self.kernel.compiled.program is not None
+
     def on(self, rows: np.ndarray) -> "Gram":
         """The Gram for training on the given points alone. Only a projection depends on which they are."""
         return self

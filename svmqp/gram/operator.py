@@ -32,6 +32,12 @@ class Operator(ABC):
     is_local = True
     """Whether the points are in this process."""
 
+    is_threadsafe = True
+    """Whether threads may read it at once, as they may not if its entries come from a user's function."""
+
+    psd_on_trust = False
+    """Whether it is PSD only by the user's word."""
+
     least_block = 0
     """The fewest variables that make a round worth its overhead, if that is more than usual."""
 
@@ -62,6 +68,9 @@ class Operator(ABC):
     @abstractmethod
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """The product with absolute values throughout, which scales its rounding error."""
+
+    def test_psd(self, support: np.ndarray) -> None:  # noqa: B027
+        """If it is `psd_on_trust`, test what is cheap to test around these points, and raise if that fails."""
 
     def rough(self, rows: np.ndarray) -> "Operator":
         """A faster, float32 stand-in for searching among the given points, or this Gram if there is none."""

@@ -1,20 +1,27 @@
 """The equalities' multipliers and the maximal violating pair, from a gradient.
 
-At an optimum, r = gradient + Aᵀm is ≥ 0 wherever β can rise, and ≤ 0 wherever it can fall.
+At an optimum, r = gradient + Aᵀm is ≥ 0 wherever β can rise, and ≤ 0 wherever it can fall. The multipliers of the
+groups follow from that. Those of the general rows, the prices, are given: any prices that meet it prove optimality.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..compute.jit import jit
-from ..problem.qp import QP
+from ..problem.qp import QP, Box
 
 Array = np.ndarray
 
+_BARRIER = np.array([np.inf, 0.0])  # a table, because a branch on who is at a bound cannot be predicted
+
 
 class Balance(NamedTuple):
-    """The multipliers m, the interval of each, and the violation, all in the gradient's units."""
+    """The multipliers m, the interval of each, and the violation, all in the gradient's units.
+
+    `free` counts the free variables, but for any that is alone in its group and so cannot move by itself.
+    """
 
     multipliers: Array
     intervals: Array
@@ -22,105 +29,70 @@ class Balance(NamedTuple):
     free: int
 
 
-def balance(qp: QP, beta: Array, gradient: Array) -> Balance:
-    """m is the mean over a group's free variables or, if it has none, the middle of its interval."""
-    k = len(qp.totals)
-    if qp.coupling is not None:
-        return _coupled(qp, beta, gradient)
-    multipliers, intervals = np.empty(k), np.empty((k, 2))
-    return Balance(multipliers, intervals, *scan(gradient, beta, qp.lower, qp.upper, qp.group, multipliers, intervals))
+def balance(qp: QP, beta: Array, gradient: Array, prices: Array | None = None) -> Balance:
+    """A group's m is the mean over its free variables or, if it has none, the middle of its interval."""
+    groups, multipliers, intervals = qp.groups, np.empty(len(qp.totals)), np.empty((len(qp.totals), 2))
+    if qp.rows is not None:
+        prices = fitted_multipliers(qp, beta, gradient)[groups:] if prices is None else prices
+        gradient, multipliers[groups:], intervals[groups:] = gradient + prices @ qp.rows, prices, prices[:, None]
+    return Balance(multipliers, intervals, *scan(gradient, beta, qp.box, multipliers[:groups], intervals[:groups]))
 
 
-def inexact_multipliers(qp: QP, beta: Array, gradient: Array) -> Array:
-    """m for a β that only comes near its bounds, so that every variable looks free.
+def fitted_multipliers(qp: QP, beta: Array, gradient: Array) -> Array:
+    """m by least squares, for a β that may only come near its bounds, so that every variable looks free.
 
-    The mean is weighted by distance from the bounds, and so comes from the variables that plainly are.
+    The fit is weighted by distance from the bounds, and so rests on the variables that plainly are free.
     """
-    size = np.abs(beta).max()
-    weight = np.clip(np.minimum(beta - qp.lower, qp.upper - beta), 0, size)
-    if weight.max() > 1e-6 * size:
-        multipliers, _, rank, _ = np.linalg.lstsq((qp.A * weight).T, -gradient * weight, rcond=1e-6)
-        if rank == len(qp.A):
-            return multipliers
-    nearest = np.where(beta - qp.lower < qp.upper - beta, qp.lower, qp.upper)
-    return balance(qp, np.where(weight > 1e-6 * size, beta, nearest), gradient).multipliers
+    size = np.abs(beta).max() or 1.0
+    weight = np.clip(qp.room(beta), 0, size) / size
+    near = weight <= 1e-6
+    multipliers = np.zeros(len(qp.totals))
+    placed = qp.snapped(beta, near)
+    if qp.rows is None:  # a group with no free variable keeps the middle of its interval
+        multipliers = balance(qp, placed, gradient).multipliers
+    weight[near] = 0
+    system = (qp.equalities @ sp.diags_array(weight)).T
+    return multipliers - least_squares(system, weight * qp.reduced(gradient, multipliers))
+
+
+def least_squares(M: sp.sparray, target: Array) -> Array:
+    """The shortest x that brings Mx nearest to the target, to rounding."""
+    from scipy.sparse.linalg import lsmr
+
+    if not M.count_nonzero():
+        return np.zeros(M.shape[1])
+    if min(M.shape) <= 32 or M.shape[0] * M.shape[1] <= 100_000:
+        return np.linalg.lstsq(M.toarray(), target, rcond=1e-12)[0]
+    return lsmr(M, target, atol=1e-15, btol=1e-15, conlim=1e12, maxiter=2 * min(M.shape) + 50)[0]
 
 
 @jit
-def scan(
-    g: Array, beta: Array, lower: Array, upper: Array, group: Array, multipliers: Array, intervals: Array
-) -> tuple[float, int]:
-    """`balance` for compiled callers: fills in the last two, and returns the violation and the free count."""
-    violation, free = 0.0, 0
-    for h in range(len(multipliers) + 1):
-        loose = h == len(multipliers)  # loose variables pair with a slack whose gradient is zero
-        bottom, top = (0.0, 0.0) if loose else (np.inf, -np.inf)
-        total, count = 0.0, 0
-        for j in range(len(g)):
-            if group[j] == h:
-                rises, falls = beta[j] < upper[j], beta[j] > lower[j]
-                bottom = min(bottom, g[j] + _BARRIER[np.uintp(rises)])
-                top = max(top, g[j] - _BARRIER[np.uintp(falls)])
-                total += g[j] * (rises & falls)
-                count += rises & falls
-        violation = max(violation, top - bottom) if total == total else np.inf
-        free += count
-        if not loose:
-            low, high = -bottom, -top
-            if count:
-                low = high = -total / count
-            elif low > high:
-                low = high = (low + high) / 2
-            intervals[h, 0], intervals[h, 1] = low, high
-            multipliers[h] = _middle(low, high)
-    return violation, free
-
-
-_BARRIER = np.array([np.inf, 0.0])  # a table, because a branch on who is at a bound cannot be predicted
-
-
-@jit
-def _middle(low: float, high: float) -> float:
-    """The midpoint, or the finite end of a half-line."""
-    if low == -np.inf:
-        return 0.0 if high == np.inf else high
-    return low if high == np.inf else (low + high) / 2
-
-
-def _coupled(qp: QP, beta: Array, gradient: Array) -> Balance:
-    """With general columns in A, m solves least squares on the free variables, or else a small LP."""
-    rises, falls = beta < qp.upper, beta > qp.lower
-    free, A = rises & falls, qp.A
-    multipliers, _, rank, _ = np.linalg.lstsq(A[:, free].T, -gradient[free])
-    intervals = np.column_stack([multipliers, multipliers])
-    if rank < len(A):
-        rows = np.vstack([-A[:, rises].T, A[:, falls].T])
-        multipliers, intervals = _most_central(rows, np.r_[gradient[rises], -gradient[falls]])
-    r = gradient + multipliers @ A
-    violation = r[falls].max(initial=0.0) - r[rises].min(initial=0.0)
-    return Balance(multipliers, intervals, float(violation), int(free.sum()))
-
-
-def _most_central(rows: Array, limits: Array) -> tuple[Array, Array]:
-    """The range of each m under rows @ m ≤ limits, loosened until that is feasible, and a point inside."""
-    from scipy.optimize import linprog
-
-    k, matters = rows.shape[1], rows.any(axis=1)
-    rows, place = np.unique(rows[matters], axis=0, return_inverse=True)
-    tightest = np.full(len(rows), np.inf)
-    np.minimum.at(tightest, place.ravel(), limits[matters])
-    scale = np.abs(tightest).max(initial=0.0) or 1.0
-    tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-
-    def solve(cost: Array, most: float | None) -> Array | None:
-        A = np.column_stack([rows, -np.ones(len(rows))])
-        result = linprog(cost, A, tightest / scale, bounds=[(None, None)] * k + [(0, most)], options=tight)
-        return result.x if result.status == 0 else None
-
-    axes = np.eye(k + 1)
-    best = solve(axes[k], None)
-    best = np.zeros(k + 1) if best is None else best
-    ends = [[solve(sign * axes[h], best[k]) for sign in (1, -1)] for h in range(k)]
-    intervals = [[-np.inf if a is None else a[h], np.inf if b is None else b[h]] for h, (a, b) in enumerate(ends)]
-    corners = [end for pair in ends for end in pair if end is not None] or [best]
-    return scale * np.mean(corners, axis=0)[:k], scale * np.array(intervals).reshape(k, 2)
+def scan(g: Array, beta: Array, box: Box, multipliers: Array, intervals: Array) -> tuple[float, int]:
+    """`balance` for the groups alone: fills in the last two, and returns the violation and the free count."""
+    groups = len(multipliers)
+    sums = np.zeros((4, groups + 1))
+    bottom, top, total, count = sums[0], sums[1], sums[2], sums[3]
+    for h in range(groups):  # variables in no group pair with a slack whose gradient is zero
+        bottom[h], top[h] = np.inf, -np.inf
+    for j in range(len(g)):
+        own, rises, falls = np.uintp(box.group[j]), beta[j] < box.upper[j], beta[j] > box.lower[j]
+        bottom[own] = min(bottom[own], g[j] + _BARRIER[np.uintp(rises)])
+        top[own] = max(top[own], g[j] - _BARRIER[np.uintp(falls)])
+        total[own] += g[j] * (rises & falls)
+        count[own] += rises & falls
+    violation, free = 0.0, count[groups]
+    for h in range(groups + 1):
+        violation = max(violation, top[h] - bottom[h]) if total[h] == total[h] else np.inf
+    for h in range(groups):
+        low, high = -bottom[h], -top[h]
+        if count[h]:
+            low = high = -total[h] / count[h]
+            free += count[h] * (count[h] > 1)
+        elif low > high:
+            low = high = (low + high) / 2
+        intervals[h, 0], intervals[h, 1] = low, high
+        if low == -np.inf:  # a half-line has no middle, so its finite end stands in
+            multipliers[h] = 0.0 if high == np.inf else high
+        else:
+            multipliers[h] = low if high == np.inf else (low + high) / 2
+    return violation, int(free)

@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute.jit import jit
-from ..problem.qp import QP
+from ..problem.qp import QP, Box
+from ..support.checks import EPS
 
 Array = np.ndarray
+
+ALLOWANCE = 64 * EPS
+"""By how much rounding may miss an equality, for each unit of Σ|β|."""
 
 DUST = 1e-13
 """A distance from a bound that may be rounding, as a share of max |β|."""
@@ -24,23 +28,32 @@ class Survey(NamedTuple):
 
 
 def survey(qp: QP, beta: Array) -> Survey:
-    return Survey(*survey_arrays(beta, qp.lower, qp.upper, qp.A, qp.totals))
+    found = survey_groups(beta, qp.box, qp.totals[: qp.groups])
+    if qp.rows is None:
+        return found
+    return found._replace(miss=max(found.miss, float(np.abs(qp.misses(beta)).max(initial=0.0))))
 
 
 @jit
-def survey_arrays(
-    beta: Array, lower: Array, upper: Array, A: Array, totals: Array
-) -> tuple[float, float, float, float, bool]:
+def shortfalls(beta: Array, group: Array, totals: Array) -> Array:
+    """What each group's sum lacks of its total, by Kahan's sum, whose error does not grow with the terms' number."""
+    short, lost = totals.copy(), np.zeros(len(totals))
+    for j in range(len(beta)):
+        if beta[j] and group[j] < len(totals):
+            h = np.uintp(group[j])
+            term = -beta[j] - lost[h]
+            short[h], lost[h] = short[h] + term, (short[h] + term - short[h]) - term
+    return short
+
+
+@jit
+def survey_groups(beta: Array, box: Box, totals: Array) -> Survey:
+    """`survey` for the groups alone."""
     miss, total, largest, nearest, inside = 0.0, 0.0, 0.0, np.inf, True
     for j in range(len(beta)):
-        distance = min(beta[j] - lower[j], upper[j] - beta[j])
+        distance = min(beta[j] - box.lower[j], box.upper[j] - beta[j])
         total, largest, inside = total + abs(beta[j]), max(largest, abs(beta[j])), inside and distance >= 0
         nearest = min(nearest, distance if distance > 0 else np.inf)
-    for h in range(len(totals)):
-        value, lost = -totals[h], 0.0  # Kahan's sum, whose error does not grow with the number of terms
-        for j in range(len(beta)):
-            if beta[j]:
-                term = A[h, j] * beta[j] - lost
-                value, lost = value + term, (value + term - value) - term
-        miss = max(miss, abs(value))
-    return miss, total, largest, nearest, inside
+    for short in shortfalls(beta, box.group, totals):
+        miss = max(miss, abs(short))
+    return Survey(miss, total, largest, nearest, inside)

@@ -14,13 +14,13 @@ def is_unique(qp: QP, certificate: Certificate) -> bool | None:
     slack = max(certificate.violation, certificate.floor, 1e-10) * certificate.unit
     free = certificate.state == 1
     chosen = np.flatnonzero((free | (np.abs(certificate.reduced_gradient) <= slack)) & (qp.lower < qp.upper))
-    if len(chosen) > _LIMIT:
+    if len(chosen) > _LIMIT or qp.cones is not None:
         return None
     if not len(chosen):
         return True
     part, free = qp.subset(chosen), free[chosen]
     H = part.hessian()
-    eigenvalues, vectors = np.linalg.eigh(H + (np.median(H.diagonal()) or 1.0) * part.A.T @ part.A)
+    eigenvalues, vectors = np.linalg.eigh(H + part.typical_curvature * (part.equalities.T @ part.equalities).toarray())
     flat = vectors[:, eigenvalues <= 16 * EPS * eigenvalues[-1]]
     if not flat.shape[1]:
         return True

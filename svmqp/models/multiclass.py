@@ -1,9 +1,9 @@
 """The decision functions of many two-class problems, evaluated together."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from ..compute.jit import jit
 from ..compute.points import in_layout
 from ..kernels import Kernel
 from ..kernels.rkhs import columns_of, is_linear, linear_scale
-from ..kkt import Certificate
 from ..support.checks import Matrix
-from ..support.display import html_table
 from .base import HELD_VALUES, KernelModel
 
 Array = np.ndarray
@@ -85,40 +83,3 @@ def _votes(values: Array, count: int) -> Array:
                 pair += 1
             scores[row, i] += confidence[row, i] / (3 * (abs(confidence[row, i]) + 1))
     return scores
-
-
-class Certificates(Mapping[Any, Certificate]):
-    """A certificate for each pair of labels, or each label against the rest, and their worst figures."""
-
-    def __init__(self, certificates: Mapping[Any, Certificate], doubtful: list[Any] | None = None) -> None:
-        """Only the `doubtful` keys (default: all) are not yet known to be ok."""
-        self._certificates, self._doubtful = certificates, list(certificates) if doubtful is None else doubtful
-
-    def __getitem__(self, key: Any) -> Certificate:
-        return self._certificates[key]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._certificates)
-
-    def __len__(self) -> int:
-        return len(self._certificates)
-
-    @property
-    def ok(self) -> bool:
-        return all(self[key].ok for key in self._doubtful)
-
-    @property
-    def violation(self) -> float:
-        return max(each.violation for each in self.values())
-
-    @property
-    def gap(self) -> float:
-        return max(each.gap for each in self.values())
-
-    def __repr__(self) -> str:
-        verdict = "Certified" if self.ok else "NOT certified"
-        passed = f"{sum(each.ok for each in self.values())} of {len(self)} problems"
-        return f"{verdict}: {passed}, worst KKT violation {self.violation:.1e}, duality gap {self.gap:.1e}"
-
-    def _repr_html_(self) -> str:
-        return html_table(self, self.items(), ("problem", "certificate"))

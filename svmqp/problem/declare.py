@@ -21,6 +21,10 @@ class Declaration:
     alpha: Any
     constraints: dict[str, Any]
 
+    def multipliers(self) -> Array | None:
+        names = [name for name in self.constraints if name.startswith("equality_")]
+        return np.array([float(self.constraints[name].dual_value) for name in names])
+
     def edited(self, added: dict[str, Any], penalties: tuple[Any, ...]) -> "Declaration":
         """The problem with more constraints and more terms in its objective."""
         constraints = self.constraints | added

@@ -53,6 +53,8 @@ class Formulation:
     self_weight: float = 0.0
     levels: Array | None = None
     """What the stated problem's multipliers exceed m by. Targets far from zero reach the QP less their level."""
+    start: Array | None = None
+    """A natural β to begin from, where zero is a poor one."""
     bounds_on_f: Any = None
     """The constraints on f, as a `FunctionBounds`, if there are any."""
 

@@ -1,26 +1,65 @@
 """The standard form that every formulation fills in and every solver reads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..compute.evaluate import empty_block
 from ..compute.jit import jit
 from ..gram import Operator
+from .cones import Cones
 
 Array = np.ndarray
 
 
+class Unit(NamedTuple):
+    """What a tolerance is measured in: the least of `fixed` and of each row of `forms` times [1, *multipliers].
+
+    It is never below `least`, which is for problems whose optimum may rightly make a form zero.
+    """
+
+    fixed: float = 1.0
+    forms: Array | None = None
+    least: float = -np.inf
+
+    @property
+    def guess(self) -> float:
+        """A cautious value for use before any multiplier is known."""
+        return self.fixed if self.fixed < np.inf else 1e-2
+
+    def at(self, multipliers: Array) -> float:
+        if self.forms is None:
+            return self.fixed
+        return max(self.least, min(self.fixed, float((self.forms[:, 0] + self.forms[:, 1:] @ multipliers).min())))
+
+
+class Box(NamedTuple):
+    """Each variable's bounds and group, as compiled code takes them."""
+
+    lower: Array
+    upper: Array
+    group: Array
+
+
+class Distinct(NamedTuple):
+    """The distinct `points` behind the variables, and each variable's `place` among them if any two share one."""
+
+    points: Array
+    place: Array | None
+
+
 @dataclass(frozen=True, eq=False)
 class QP:
-    """min ½ cᵀKc + ½ Σ ridgeⱼβⱼ² + linearᵀβ  subject to  Aβ = totals,  lower ≤ β ≤ upper.
+    """min ½ cᵀKc + ½ Σ ridgeⱼβⱼ² + linearᵀβ + constant  subject to  Aβ = totals,  lower ≤ β ≤ upper.
 
-    Variable j belongs to point `owner[j]` of the Gram matrix K, and c sums the β of each point.
-    It counts towards equality `group[j]`. If that is `len(totals)` it is loose: its column of A is
-    its column of `coupling`, which is zero by default.
+    Variable j belongs to point `owner[j]` of the operator K, and c sums the β of each point. Where a variable weighs
+    several values or several functions, K is `Functionals`, whose points are those weighted sums.
 
-    With m the equalities' multipliers, a tolerance is measured in units of min(unit @ [1, *m]).
+    A's first rows sum disjoint groups of variables, and its last ones are the general `rows`. A variable whose
+    `group` equals `groups` is in none. A variable whose bounds meet is zero. The variables in `cones` have no bounds.
     """
 
     gram: Operator
@@ -31,19 +70,49 @@ class QP:
     group: Array
     totals: Array
     ridge: Array | None = None
-    coupling: Array | None = None
-    unit: Array = field(default_factory=lambda: np.ones((1, 1)))
+    rows: sp.csr_array | None = None
+    unit: Unit = Unit()
+    constant: float = 0.0
+    cones: Cones | None = None
 
     @property
     def size(self) -> int:
         """The number of variables."""
         return len(self.owner)
 
+    @property
+    def groups(self) -> int:
+        """The number of equalities that sum a group."""
+        return len(self.totals) if self.rows is None else len(self.totals) - self.rows.shape[0]
+
+    @property
+    def box(self) -> Box:
+        return Box(self.lower, self.upper, self.group)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every variable has two finite bounds."""
+        return bool((self.upper - self.lower).max(initial=0.0) < np.inf)
+
+    @cached_property
+    def equalities(self) -> sp.csr_array:
+        """The matrix A, sparse."""
+        members = np.flatnonzero(self.group < self.groups)
+        sums = sp.csr_array((np.ones(len(members)), (self.group[members], members)), (self.groups, self.size))
+        return sums if self.rows is None else sp.vstack([sums, self.rows], format="csr")
+
     @cached_property
     def A(self) -> Array:
-        """The equalities' matrix, one row each."""
-        A = (self.group == np.arange(len(self.totals))[:, None]).astype(float)
-        return A if self.coupling is None else A + self.coupling
+        """The matrix A, dense."""
+        return self.equalities.toarray()
+
+    def misses(self, beta: Array) -> Array:
+        """By how much each of the general rows exceeds its total."""
+        if self.rows is None:
+            return np.zeros(0)
+        # Unlike a sparse product, `reduceat` sums in pairs, so that its error does not grow with the row's length.
+        terms, starts = np.append(self.rows.data * beta[self.rows.indices], 0.0), self.rows.indptr
+        return np.add.reduceat(terms, starts[:-1]) * (starts[1:] > starts[:-1]) - self.totals[self.groups :]
 
     @property
     def diagonal(self) -> Array:
@@ -53,8 +122,10 @@ class QP:
 
     @property
     def typical_curvature(self) -> float:
-        """The median of the Hessian's diagonal, leaving out entries that are zero but for rounding."""
-        diagonal = np.sort(self.diagonal)
+        """The median of K's diagonal, leaving out entries that are zero but for rounding; failing that, the ridge's."""
+        diagonal = np.sort(self.gram.diagonal[self.owner])
+        if not diagonal[-1] and self.ridge is not None:
+            diagonal = np.sort(self.ridge)
         diagonal = diagonal[diagonal.searchsorted(1e-24 * diagonal[-1]) :]
         return float(diagonal[(len(diagonal) - 1) // 2]) or 1.0
 
@@ -79,14 +150,11 @@ class QP:
         return self.owner if copies is None else copies[self.owner]
 
     @cached_property
-    def distinct(self) -> tuple[Array, Array | None]:
-        """The distinct points behind the variables, and each variable's place among them.
-
-        The places are None if no two variables share a point. Twins and repeated rows share kernel work.
-        """
+    def distinct(self) -> Distinct:
+        """Twins and repeated rows share kernel work."""
         points = self.points
         distinct, place = _distinct(points, self.gram.n)
-        return (distinct, place) if len(place) else (points, None)
+        return Distinct(distinct, place) if len(place) else Distinct(points, None)
 
     def _per_point(self, beta: Array) -> Array:
         """c: the sum of β at each distinct point."""
@@ -95,13 +163,12 @@ class QP:
 
     def _per_variable(self, values: Array) -> Array:
         """The value at each variable's point."""
-        place = self.distinct[1]
-        return values if place is None else values[place]
+        return values if self.distinct.place is None else values[self.distinct.place]
 
     def curvature(self, beta: Array, absolute: bool = False) -> Array:
         """The Hessian times β or, with `absolute`, the size of the terms that this sums."""
         beta = np.abs(beta) if absolute else beta
-        points, c = self.distinct[0], self._per_point(beta)
+        points, c = self.distinct.points, self._per_point(beta)
         if absolute:
             support = c.nonzero()[0]
             values = self.gram.magnitude(points, points[support], c[support])
@@ -112,43 +179,58 @@ class QP:
 
     def curvatures(self, betas: list[Array]) -> list[Array]:
         """The `curvature` of each β, from one pass over the kernel. There must be no ridge."""
-        values = self.gram.many_values(self.distinct[0], np.array([self._per_point(beta) for beta in betas]))
+        values = self.gram.many_values(self.distinct.points, np.array([self._per_point(beta) for beta in betas]))
         return [self._per_variable(each) for each in np.ascontiguousarray(values)]
 
     def response(self, owners: Array, step: Array) -> Array:
         """The change in Kc at each variable's point, when c changes by `step` at the points `owners`."""
         moved = step.nonzero()[0]
-        return self._per_variable(self.gram.product(self.distinct[0], owners[moved], step[moved]))
+        return self._per_variable(self.gram.product(self.distinct.points, owners[moved], step[moved]))
 
     def objective(self, beta: Array, gradient: Array) -> float:
         """The objective at β, from its gradient there."""
-        return float((beta * (gradient + self.linear)).sum() / 2)
+        return float((beta * (gradient + self.linear)).sum() / 2) + self.constant
 
     def reduced(self, gradient: Array, multipliers: Array) -> Array:
         """r = gradient + Aᵀm."""
-        for multiplier, row in zip(multipliers.tolist(), self.A):
-            gradient = gradient + multiplier * row
-        return gradient
+        of_groups = np.zeros(self.groups + 1)
+        of_groups[:-1] = multipliers[: self.groups]
+        r = gradient + of_groups.take(self.group)
+        return r if self.rows is None else r + multipliers[self.groups :] @ self.rows
+
+    def priced(self, multipliers: Array) -> "QP":
+        """The problem with its general rows moved into the objective, at these multipliers."""
+        if self.rows is None:
+            return self
+        prices = multipliers[self.groups :]
+        linear, constant = self.linear + prices @ self.rows, self.constant - prices @ self.totals[self.groups :]
+        totals = self.totals[: self.groups]
+        return replace(
+            self, linear=linear, constant=constant, totals=totals, rows=None, unit=Unit(self.unit.at(multipliers))
+        )
 
     def subset(self, chosen: Array | slice) -> "QP":
         """The problem with all other variables at zero."""
-        return self._part(chosen, self.linear[chosen], self.lower[chosen], self.upper[chosen], self.totals)
+        bounds = self.lower[chosen], self.upper[chosen]
+        return self._part(chosen, self.linear[chosen], *bounds, self.totals, self.constant)
 
     def restrict(self, chosen: Array, beta: Array, gradient: Array) -> "QP":
         """The problem of the best step from β in the chosen variables, whose gradient at β is given.
 
-        Zero is a feasible step, and the linear term is the gradient, so nothing large has to cancel.
+        A step of zero keeps every group's sum, and the linear term is the gradient, so nothing large has to cancel.
         """
-        at = beta[chosen]
-        return self._part(chosen, gradient, self.lower[chosen] - at, self.upper[chosen] - at, 0.0 * self.totals)
+        at, totals = beta[chosen], np.zeros(len(self.totals))
+        if self.rows is not None:
+            totals[self.groups :] = -self.misses(beta)
+        return self._part(chosen, gradient, self.lower[chosen] - at, self.upper[chosen] - at, totals, 0.0)
 
-    def _part(self, chosen: Array | slice, linear: Array, lower: Array, upper: Array, totals: Array) -> "QP":
+    def _part(
+        self, chosen: Array | slice, linear: Array, lower: Array, upper: Array, totals: Array, constant: float
+    ) -> "QP":
         ridge = None if self.ridge is None else self.ridge[chosen]
-        coupling = None if self.coupling is None else np.ascontiguousarray(self.coupling[:, chosen])
-        coupling = coupling if coupling is None or coupling.any() else None
-        return QP(
-            self.gram, self.owner[chosen], linear, lower, upper, self.group[chosen], totals, ridge, coupling, self.unit
-        )
+        rows = None if self.rows is None else self.rows[:, chosen]
+        owner, group = self.owner[chosen], self.group[chosen]
+        return QP(self.gram, owner, linear, lower, upper, group, totals, ridge, rows, self.unit, constant)
 
     def advance(self, beta: Array, chosen: Array, step: Array) -> None:
         """Take a step of the restricted problem, in place. A step to a bound lands on it exactly."""
@@ -160,17 +242,23 @@ class QP:
         self.advance(beta, chosen, step)
         return beta
 
+    def room(self, beta: Array) -> Array:
+        """Each variable's distance from its nearer bound. It is negative outside the box."""
+        return np.minimum(beta - self.lower, self.upper - beta)
+
+    def snapped(self, beta: Array, chosen: Array) -> Array:
+        """β with the variables of a mask put on their nearer bounds."""
+        return np.where(chosen, np.where(beta - self.lower < self.upper - beta, self.lower, self.upper), beta)
+
+    def shares_kernel_part(self, other: "QP") -> bool:
+        """Whether both problems have the same Hessian, but for their ridges."""
+        return other.gram is self.gram and np.array_equal(other.owner, self.owner)
+
     def without_gram(self) -> "QP":
         """The vectors alone, for a result that should not keep the training data alive."""
         light = object.__new__(QP)
         vars(light).update(vars(self), gram=None, distinct=None)
         return light
-
-    def unit_at(self, multipliers: Array) -> float:
-        """The decision function's own unit."""
-        if self.unit.size == 1:
-            return float(self.unit[0, 0])
-        return float((self.unit[:, 0] + self.unit[:, 1:] @ multipliers).min())
 
 
 @jit

@@ -1,15 +1,20 @@
-"""From a feasible point to a certificate: float32 to search, float64 to prove."""
+"""From a start to a certificate: float32 to search, float64 to prove."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..gram import Gram
+from ..compute import costs
+from ..gram import Operator
 from ..kkt import MEANINGLESS, Certificate, balance, certify
 from ..kkt.certificate import FLOOR
+from ..kkt.survey import ALLOWANCE, survey
 from .driver import Driver, Inner
-from .feasible import tidy
+from .feasible import feasible, nearest_feasible, tidy
+from .outcome import Iterate
+from .plan import Request
 from .presolve import Presolved
+from .relaxation import Prices, RelaxingDriver
 from .run import Run
 from .select import in_play
 
@@ -19,99 +24,151 @@ ROUGH_TOL = 5e-4
 """The tightest tolerance that the float32 search is asked for."""
 
 NEAR = 5  # times the rough answer's error: how close to the margin a variable that may still move is
-_TINY = 300  # variables, few enough to be one block whatever an entry costs
-_SMALL = 512  # variables, too few for float32 to repay its set-up
+ONE_BLOCK = 300  # variables, few enough to be one block whatever an entry costs
 _RETRIES = 4  # proofs in a row that may fail to improve on the best
 
 
-def search(
-    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None = None
-) -> Array:
-    """Bring β close to the optimum, in float32 where that pays. A known `curvature` spares a pass."""
-    qp = problem.qp
-    if not beta.any() and qp.size <= _TINY and qp.unit.size == 1 and (qp.upper - qp.lower).max() < np.inf:
-        run.report(inner.name, 0.0, balance(qp, beta, qp.linear).violation / qp.unit[0, 0], qp.size)
-        step = inner.step(qp, 0.9 * tol * qp.unit[0, 0], run)  # one block: no gradient to keep, so no driver
-        return beta.copy() if step is None else step
-    return search_on(problem, beta, inner, tol, run, curvature, carried=False)[0]
+class Descent:
+    """One problem's `beta` on its way to the optimum. It is always in its box and has its groups' sums."""
+
+    def __init__(self, problem: Presolved, start: Iterate | None, run: Run) -> None:
+        self.problem, self.run = problem, run
+        self.restart(Iterate(np.zeros(problem.qp.size)) if start is None else problem.fold(start))
+
+    def restart(self, start: Iterate) -> None:
+        """Go to a point of the presolved problem, or to the nearest one that is allowed."""
+        qp = self.problem.qp
+        self.beta, self.prices = feasible(qp, start.beta), None if qp.rows is None else Prices(qp, start.multipliers)
+        self._curvature = start.curvature if start.curvature is None or np.array_equal(self.beta, start.beta) else None
+
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.beta.copy(), self._multipliers, self._curvature)
+
+    @property
+    def _multipliers(self) -> Array | None:
+        return None if self.prices is None else np.r_[np.zeros(self.problem.qp.groups), self.prices.values]
+
+    @property
+    def is_feasible(self) -> bool:
+        found = survey(self.problem.qp, self.beta)
+        return found.miss <= ALLOWANCE * found.total
+
+    def _driver(self, inner: Inner, tol: float, objective: float, least_block: int = 0) -> Driver:
+        if self.prices is None:
+            return Driver(inner, tol, self.run, objective, least_block)
+        return RelaxingDriver(inner, tol, self.run, objective, least_block, self.prices)
+
+    def by_blocks(self, inner: Inner, tol: float) -> Iterate:
+        """Descend in float64, with no step of svmqp's own."""
+        qp, self._curvature = self.problem.qp, None
+        gradient = qp.curvature(self.beta) + qp.linear
+        self._driver(inner, tol, qp.objective(self.beta, gradient)).descend(
+            qp, self.beta, gradient, self.problem.unfold
+        )
+        return self.iterate
+
+    def finish(self, inner: Inner, request: Request) -> Certificate:
+        qp, run = self.problem.qp, self.run
+        plain = qp.size <= ONE_BLOCK and qp.rows is None and qp.unit.forms is None and qp.is_bounded
+        if plain and not self.beta.any():  # one block: no gradient to keep, so no driver
+            run.report(inner.name, qp.constant, balance(qp, self.beta, qp.linear).violation / qp.unit.fixed, qp.size)
+            step = inner.step(qp, 0.9 * request.aim * qp.unit.fixed, run)
+            self.beta = self.beta if step is None else step
+        else:
+            self.search(inner, request.aim)
+        return self.prove(inner, request.tol)
+
+    def search(self, inner: Inner, tol: float, carried: bool = False) -> Iterate:
+        """Bring β close to the optimum, in float32 where that pays, and return the original problem's iterate.
+
+        If that is to be `carried` to the next problem of a chain, its curvature is kept up to date, though it is only
+        as good as float32. Otherwise it has none.
+        """
+        qp, beta, cold, unfold = self.problem.qp, self.beta, not self.beta.any(), self.problem.unfold
+        fits = qp.ridge is None or qp.ridge.max() < 1e20
+        pays = qp.size > costs.SINGLE_PRECISION_FROM and not inner.sizes.holds_all_free
+        rough = replace(qp, gram=qp.gram.rough(qp.distinct.points)) if fits and pays else qp
+        single, known, self._curvature = rough.gram is not qp.gram, self._curvature, None
+        gradient = qp.linear + (0.0 if cold else rough.curvature(beta) if known is None else known)
+        aim = max(tol, ROUGH_TOL) if single else tol
+        driver = self._driver(inner, 0.95 * aim, qp.objective(beta, gradient), qp.gram.least_block)
+        if not cold and (known is None or carried):
+            driver.add_noise(rough, beta)
+        state = driver.descend(rough, beta, gradient, unfold, cold=cold, last=not carried)
+        error, unit = max(state.violation, 0) + driver.doubt, qp.unit.at(state.multipliers)
+        swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
+        if single and error > tol * unit and not swamped and not self.run.limit_reached:
+            before = beta.copy()
+            near = in_play(qp, beta, qp.reduced(gradient, state.multipliers), NEAR * error).nonzero()[0]
+            self._refine(near, rough.gram, driver, 0.95 * tol)
+            if carried:
+                gradient += rough.response(qp.owner, beta - before)
+        if not carried:
+            return Iterate(beta)
+        return Iterate(unfold(beta), state.multipliers, self.problem.repeated(gradient - qp.linear))
+
+    def _refine(self, near: Array, rough: Operator, driver: Driver, tol: float) -> None:
+        """Go on from a float64 gradient of the variables near the margin; only they can still move.
+
+        The error of a float32 search is in proportion to its step, so each fresh gradient buys it more digits.
+        """
+        qp, beta = self.problem.qp, self.beta
+        nearby, moved = qp.subset(near), beta
+        gradient, running = nearby.linear, np.empty(qp.size)
+        for gram in (rough, rough, qp.gram) if len(near) else ():
+            gradient = gradient + nearby.response(qp.owner, moved)
+            if nearby.ridge is not None:
+                gradient += nearby.ridge * moved[near]
+            before, driver = beta.copy(), self._driver(driver.inner, tol, driver.objective, driver.selector.size)
+            running[near] = gradient
+            state = driver.among(replace(qp, gram=gram), beta, running, self.problem.unfold, near).state
+            moved = beta - before
+            if state.violation + driver.doubt <= 1.05 * tol * qp.unit.at(state.multipliers) or self.run.limit_reached:
+                return
+
+    def tidied(self, tol: float) -> Array:
+        """The original problem's β, as it is to be proved."""
+        qp = self.problem.qp
+        self.beta = tidy(qp, self.beta, tol)
+        if qp.rows is not None and self.run.limit_reached and not self.is_feasible:
+            self.beta = nearest_feasible(qp, self.beta)
+        return self.problem.unfold(self.beta)
+
+    def prove(self, inner: Inner, tol: float, curvature: Array | None = None) -> Certificate:
+        """Certify β, carrying on from the certificate's own gradient for as long as it fails and that helps.
+
+        `curvature` is that of `tidied`, if the caller has made the pass over the kernel.
+        """
+        problem, run, retries, best = self.problem, self.run, 0, np.inf
+        while True:
+            beta = self.tidied(tol) if curvature is None else problem.unfold(self.beta)
+            kkt, curvature = certify(problem.original, beta, tol, False, curvature, self._multipliers), None
+            run.report("certificate", kkt.objective, kkt.violation, problem.original.size)
+            retries, best = 0 if kkt.violation < 0.9 * best else retries + 1, min(best, kkt.violation)
+            # Within the floor, one more descent usually gains a digit; but at a high floor nothing is gained.
+            settled = kkt.ok and (kkt.violation <= max(tol, kkt.floor / 4) or retries)
+            hopeless = kkt.floor > max(MEANINGLESS, kkt.violation / 4) or _ran_away(kkt)
+            if settled or hopeless or retries > _RETRIES or run.limit_reached:
+                return kkt
+            driver = self._driver(inner, max(0.9 * tol, kkt.floor / 8), kkt.objective, problem.qp.gram.least_block)
+            near_miss = best == kkt.violation < NEAR * tol  # the next proof checks the rows far from the margin
+            driver.descend(problem.qp, self.beta, kkt.gradient[problem.first], problem.unfold, last=near_miss)
+
+    def finish_cones(self, start: Iterate, tol: float) -> Certificate:
+        """`finish` for a problem with cones, which presolve leaves as it is."""
+        from .conic import polish
+
+        qp = self.problem.qp
+        multipliers = np.zeros(len(qp.totals)) if start.multipliers is None else start.multipliers
+        beta, multipliers = polish(qp, start.beta, multipliers, tol, self.run)
+        kkt = certify(qp, beta, tol, multipliers=multipliers)
+        self.run.report("certificate", kkt.objective, kkt.violation, qp.size)
+        return kkt
 
 
-def search_on(
-    problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run, curvature: Array | None, carried: bool
-) -> tuple[Array, Array]:
-    """`search` by the driver. If the curvature is `carried` along a chain of searches, it is only as good as float32,
-    and the one returned with β is kept up to date for the next; otherwise that one may be stale.
-    """
-    qp, beta, cold = problem.qp, beta.copy(), not beta.any()
-    rough = qp if qp.size <= _SMALL or inner.holds_all_free else replace(qp, gram=qp.gram.rough(qp.distinct[0]))
-    single = rough.gram is not qp.gram
-    gradient = qp.linear + (0.0 if cold else rough.curvature(beta) if curvature is None else curvature)
-    aim = max(tol, ROUGH_TOL) if single else tol
-    driver = Driver(inner, 0.95 * aim, run, 0.0 if cold else qp.objective(beta, gradient), qp.gram.least_block)
-    if cold:
-        driver.sketch(rough, beta, gradient, problem.unfold)
-    elif curvature is None or carried:
-        driver.add_noise(rough, beta)
-    state = driver.descend(rough, beta, gradient, problem.unfold, last=not carried)
-    error = max(state.violation, 0) + driver.doubt
-    unit = qp.unit_at(state.multipliers)
-    swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
-    if single and error > tol * unit and not swamped and not run.limit_reached:
-        near = in_play(qp.reduced(gradient, state.multipliers), beta, qp.lower, qp.upper, NEAR * error).nonzero()[0]
-        before = beta.copy()
-        _refine(problem, beta, near, rough.gram, driver, 0.95 * tol)
-        if carried:
-            gradient += rough.response(qp.owner, beta - before)
-    return beta, gradient - qp.linear
-
-
-def _refine(problem: Presolved, beta: Array, near: Array, rough: Gram, earlier: Driver, tol: float) -> None:
-    """Go on, in place, from a float64 gradient of the variables near the margin; only they can still move.
-
-    The error of a float32 search is in proportion to its step, so each fresh gradient buys it more digits.
-    """
-    qp, driver = problem.qp, earlier
-    nearby, moved = qp.subset(near), beta
-    gradient, running = nearby.linear, np.empty(qp.size)
-    for gram in rough, rough, qp.gram:
-        gradient = gradient + nearby.response(qp.owner, moved)
-        if nearby.ridge is not None:
-            gradient += nearby.ridge * moved[near]
-        before, driver = beta.copy(), Driver(driver.inner, tol, driver.run, driver.objective, driver.selector.size)
-        running[near] = gradient
-        state = driver.among(replace(qp, gram=gram), beta, running, problem.unfold, near)[2]
-        moved = beta - before
-        if state.violation + driver.doubt <= 1.05 * tol * qp.unit_at(state.multipliers) or driver.run.limit_reached:
-            return
-
-
-def prove(problem: Presolved, beta: Array, inner: Inner, tol: float, run: Run) -> Certificate:
-    """Certify β, carrying on from the certificate's own gradient for as long as it fails and that helps."""
-    qp, retries, best = problem.qp, 0, np.inf
-    while True:
-        beta = tidy(qp, beta, tol)
-        certificate = certify(problem.original, problem.unfold(beta), tol)
-        run.report("certificate", certificate.objective, certificate.violation, problem.original.size)
-        retries = 0 if certificate.violation < 0.9 * best else retries + 1
-        first, best = best == np.inf, min(best, certificate.violation)
-        # Within the floor, one more descent usually gains a digit; but at a high floor nothing is gained.
-        settled = certificate.ok and (certificate.violation <= max(tol, certificate.floor / 4) or retries)
-        hopeless = certificate.floor > max(MEANINGLESS, certificate.violation / 4) or _ran_away(certificate)
-        if settled or hopeless or retries > _RETRIES or run.limit_reached:
-            return certificate
-        driver = Driver(inner, max(0.9 * tol, certificate.floor / 8), run, certificate.objective, qp.gram.least_block)
-        gradient = certificate.gradient[problem.first].copy()
-        if first and certificate.violation < NEAR * tol:  # a near miss; the next proof checks the other rows
-            r = certificate.reduced_gradient[problem.first]
-            near = in_play(r, beta, qp.lower, qp.upper, NEAR * certificate.violation * certificate.unit).nonzero()[0]
-            if 0 < len(near) < qp.size:
-                driver.among(qp, beta, gradient, problem.unfold, near)
-                continue
-        driver.descend(qp, beta, gradient, problem.unfold)
-
-
-def _ran_away(certificate: Certificate) -> bool:
+def _ran_away(kkt: Certificate) -> bool:
     """Whether β is far too large for float64 and yet, to rounding, no worse than zero; then the optimum is as large."""
-    if certificate.floor < 1 or certificate.qp.totals.any():
+    if kkt.floor < 1 or kkt.qp.totals.any():
         return False
-    return bool(certificate.objective < certificate.floor * certificate.unit * np.abs(certificate.beta).sum())
+    return bool(kkt.objective - kkt.qp.constant < kkt.floor * kkt.unit * np.abs(kkt.beta).sum())

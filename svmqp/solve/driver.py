@@ -7,7 +7,7 @@ the rest, and brings their gradient up to date afterwards from the net change al
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,11 +15,13 @@ from ..gram.rows import add_rows
 from ..kkt import Balance, balance
 from ..problem.qp import QP
 from ..support.checks import EPS
+from .inner.smo import FEW_GROUPS
 from .run import Run
-from .select import Selector, in_play
+from .select import BlockSizes, Selector, in_play
 
 Array = np.ndarray
 Lift = Callable[[Array], Array]
+"""Turns a β of a subproblem into one of the caller's problem."""
 
 SLACK = 0.2  # of the violation: a variable that its bound holds by more is set aside
 SHRINK = 0.55  # a new level starts when fewer than this share of the variables are in play
@@ -37,17 +39,11 @@ SKETCH_MIN = 6000  # variables
 
 
 class Inner(Protocol):
-    """Solves blocks of `size` to `usual` variables (more in float32), or up to `largest` to hold the free ones.
-
-    A `native` one is svmqp's own: it follows a ray for as long as it may, and is never given up on.
-    """
+    """Solves blocks. A `native` one is svmqp's own: it follows a ray as far as it may, and is never given up on."""
 
     name: str
-    size: int
-    usual: int
-    largest: int
-    holds_all_free: bool
     native: bool
+    sizes: BlockSizes
 
     @property
     def hessian(self) -> Array | None:
@@ -57,14 +53,21 @@ class Inner(Protocol):
         """A feasible step that cuts the block's violation to about tol, or None if it has failed."""
 
 
+class Level(NamedTuple):
+    """A descent in some of the variables: their problem, the step that they took, and where they ended."""
+
+    part: QP
+    step: Array
+    state: Balance
+
+
 class Driver:
     """One descent, from a point with a known gradient and objective."""
 
     def __init__(self, inner: Inner, tol: float, run: Run, objective: float, least_block: int = 0) -> None:
         self.inner, self.tol, self.run, self.objective = inner, tol, run, objective
-        self.selector = Selector(
-            max(inner.size, min(least_block, inner.largest)), inner.usual, inner.largest, inner.holds_all_free
-        )
+        least = max(inner.sizes.least, min(least_block, inner.sizes.largest))
+        self.selector = Selector(inner.sizes._replace(least=least))
         self.stalled = False
         self.resolution = 0.0
         """How far rounding may have carried the running gradient from the true one."""
@@ -74,31 +77,47 @@ class Driver:
     def doubt(self) -> float:
         return DOUBT * self.resolution
 
-    def descend(
-        self, qp: QP, beta: Array, gradient: Array, whole: Lift, goal: float = 0, last: bool = False
-    ) -> Balance:
-        """Improve β and its gradient in place. `whole` turns a β of this problem into one of the caller's.
+    def target(self, unit: float) -> float:
+        """The running violation at which the true one should be within the tolerance."""
+        return max(self.tol * unit - self.doubt, LEEWAY * self.tol * unit, self.resolution)
 
-        If this is the `last` descent before a proof, the gradient may be left stale far from the margin.
+    def descend(
+        self,
+        qp: QP,
+        beta: Array,
+        gradient: Array,
+        whole: Lift,
+        goal: float | None = None,
+        cold: bool = False,
+        last: bool = False,
+    ) -> Balance:
+        """Improve β and its gradient in place, until the violation is within the `goal` or else the tolerance.
+
+        A `cold` β is zero. If this is the `last` descent before a proof, the gradient may be left stale far from
+        the margin.
         """
+        if cold and qp.size > SKETCH_MIN:
+            self._sketch(qp, beta, gradient, whole)
         recent = np.zeros(0, np.int64)
         while True:
             state = balance(qp, beta, gradient)
-            unit = qp.unit_at(state.multipliers)
-            target = max(self.tol * unit - self.doubt, LEEWAY * self.tol * unit, self.resolution, goal)
+            unit = qp.unit.at(state.multipliers)
+            target = self.target(unit) if goal is None else max(goal, self.resolution)
             if state.violation <= target or self.stalled or self.run.limit_reached:
                 return state
             r = qp.reduced(gradient, state.multipliers)
-            if last and state.violation <= NEARLY * unit and qp.size > 3 * self.selector.usual:
+            if last and state.violation <= NEARLY * unit and qp.size > 3 * self.inner.sizes.usual:
                 last = False
                 if (end := self._finish_nearby(qp, beta, gradient, whole, r, FAR * unit)) is not None:
                     return end
                 continue
             if qp.size > self.selector.size and len(recent):
-                playing = in_play(r, beta, qp.lower, qp.upper, SLACK * state.violation)
+                playing = in_play(qp, beta, r, SLACK * state.violation)
                 if np.count_nonzero(playing) < SHRINK * qp.size:
-                    moved = self._narrow(qp, beta, gradient, whole, playing, max(goal, LEVEL_GAIN * state.violation))
-                    recent = recent if moved else recent[:0]
+                    aim = max(target, LEVEL_GAIN * state.violation)
+                    level = self.among(qp, beta, gradient, whole, playing.nonzero()[0], aim)
+                    self._catch_up(qp, gradient, ~playing, level.part, level.step)
+                    recent = recent if level.step.any() else recent[:0]
                     continue
             shown = state.violation / unit if unit > 0 else np.inf  # early on, ρ may not be positive yet
             self.run.report(self.inner.name, self.objective, shown, qp.size)
@@ -107,56 +126,52 @@ class Driver:
             recent = self.selector.choose(qp, beta, r, state, recent)
             # A part aims below the target, or it would end just short of it again and again.
             tol = target if len(recent) == qp.size else max(target / 3, BLOCK_GAIN * state.violation)
-            if len(recent) == qp.size <= CHEAP and qp.unit.size > 1 and self.inner.native:
+            if len(recent) == qp.size <= CHEAP and qp.unit.forms is not None and self.inner.native:
                 tol /= 8  # the unit may shrink on the way, and a second round would cost more than these digits
             self._round(qp, beta, gradient, qp.restrict(recent, beta, r[recent]), recent, 0.9 * tol, state.violation)
 
-    def sketch(self, qp: QP, beta: Array, gradient: Array, whole: Lift) -> None:
+    def _sketch(self, qp: QP, beta: Array, gradient: Array, whole: Lift) -> None:
         """Solve roughly on an even sample of the variables, so that the first, wild steps touch few rows."""
-        if qp.size > SKETCH_MIN:
-            # Multiples of the golden ratio fall in step with no period in the rows' order.
-            sample = np.arange(qp.size, dtype=np.uint32) * np.uint32(0x9E3779B1) < 2**32 // SKETCH
+        drawn = np.arange(qp.size) if qp.groups < qp.size / 100 else qp.group  # small groups are sampled whole
+        # Multiples of the golden ratio fall in step with no period in the rows' order.
+        sample = drawn.astype(np.uint32) * np.uint32(0x9E3779B1) < 2**32 // SKETCH
+        if 0 < np.count_nonzero(sample) < qp.size / 2:
             goal = SKETCH_GAIN * balance(qp, beta, gradient).violation
-            self._narrow(qp, beta, gradient, whole, sample, goal, sketch=True)
-
-    def _narrow(
-        self, qp: QP, beta: Array, gradient: Array, whole: Lift, playing: Array, goal: float, sketch: bool = False
-    ) -> bool:
-        """Descend in the playing variables alone. Returns whether any moved."""
-        part, step, _ = self.among(qp, beta, gradient, whole, playing.nonzero()[0], goal, sketch)
-        self._catch_up(qp, gradient, ~playing, part, step)
-        return bool(step.any())
+            level = self.among(qp, beta, gradient, whole, sample.nonzero()[0], goal, cold=True)
+            self._catch_up(qp, gradient, ~sample, level.part, level.step)
 
     def _finish_nearby(
         self, qp: QP, beta: Array, gradient: Array, whole: Lift, r: Array, slack: float
     ) -> Balance | None:
         """Descend to the end near the margin. If that shifted r there by far less than `slack`, it is the end."""
-        playing = in_play(r, beta, qp.lower, qp.upper, slack)
+        playing = in_play(qp, beta, r, slack)
         near = playing.nonzero()[0]
         if not 0 < len(near) < 0.7 * qp.size or qp.gram.diagonal.max() > 2 * qp.gram.diagonal.min():
             return None  # a point of larger norm may shift much more
         part, step, state = self.among(qp, beta, gradient, whole, near)
-        if np.abs(part.reduced(gradient[near], state.multipliers) - r[near]).max(initial=0.0) < slack / 2:
+        shift = np.abs(part.reduced(gradient[near], state.multipliers) - r[near]).max(initial=0.0)
+        if shift < slack / 2 and qp.groups < FEW_GROUPS:
             return state
         self._catch_up(qp, gradient, ~playing, part, step)
         return None
 
     def among(
-        self, qp: QP, beta: Array, gradient: Array, whole: Lift, chosen: Array, goal: float = 0, sketch: bool = False
-    ) -> tuple[QP, Array, Balance]:
-        """Descend in the chosen variables, updating their gradient alone. Returns their problem, step and state."""
+        self,
+        qp: QP,
+        beta: Array,
+        gradient: Array,
+        whole: Lift,
+        chosen: Array,
+        goal: float | None = None,
+        cold: bool = False,
+    ) -> Level:
+        """Descend in the chosen variables, updating their gradient alone."""
         part, step = qp.restrict(chosen, beta, gradient[chosen]), np.zeros(len(chosen))
         part_gradient = part.linear.copy()
-
-        def lift(step: Array) -> Array:
-            return whole(qp.advanced(beta, chosen, step))
-
-        if sketch:
-            self.sketch(part, step, part_gradient, lift)
-        state = self.descend(part, step, part_gradient, lift, goal)
+        state = self.descend(part, step, part_gradient, lambda step: whole(qp.advanced(beta, chosen, step)), goal, cold)
         qp.advance(beta, chosen, step)
         gradient[chosen] = part_gradient
-        return part, step, state
+        return Level(part, step, state)
 
     def _catch_up(self, qp: QP, gradient: Array, resting: Array, part: QP, step: Array) -> None:
         if step.any() and resting.any() and not self.run.limit_reached:
@@ -168,10 +183,13 @@ class Driver:
     ) -> None:
         """Solve one block and update the gradient."""
         reach, began = np.inf, self.run.iterations
-        if self.inner.native and np.isinf(block.upper - block.lower).any():
+        if self.inner.native and not block.is_bounded:
             # A step this long drowns the violation in rounding, so a ray need not be followed further.
             reach = violation / (EPS * block.typical_curvature)
             block = replace(block, lower=np.maximum(block.lower, -reach), upper=np.minimum(block.upper, reach))
+        if block.groups >= FEW_GROUPS:  # the inner solver need not know of groups that have no variable here
+            present, group = np.unique(block.group, return_inverse=True)
+            block = replace(block, group=group, totals=np.zeros(np.count_nonzero(present < block.groups)))
         step = self.inner.step(block, tol, self.run)
         if step is None or not (length := np.abs(step).sum()):
             self.stalled = True

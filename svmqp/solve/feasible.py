@@ -1,60 +1,109 @@
 """Makes any β exactly feasible, with exact zeros and exact bounds."""
 
 import numpy as np
+import scipy.sparse as sp
 
-from ..kkt.survey import DUST, survey
-from ..problem.qp import QP
+from ..compute.jit import jit
+from ..kkt.balance import least_squares
+from ..kkt.survey import ALLOWANCE, DUST, shortfalls, survey
+from ..problem.qp import QP, Box
 from ..support.checks import EPS
+from ..support.errors import NoOptimum
 
 Array = np.ndarray
 
+_ELASTIC = 1e6  # what missing an equality costs, against moving a variable as far
+
 
 def feasible(qp: QP, beta: Array | None = None, priority: Array | None = None) -> Array:
-    """A feasible point near β, or near zero, that takes as few variables off their bounds as it can.
-
-    A shortfall is made up from the free variables if they have the room. Next, variables that pull the
-    wrong way shrink towards zero. Last, others are filled one by one, lowest `priority` first.
-    """
-    if beta is None and not qp.totals.any():
-        return np.zeros(qp.size)
-    beta = np.zeros(qp.size) if beta is None else np.minimum(np.maximum(beta, qp.lower), qp.upper)
-    for h, row in enumerate(qp.A):
-        short = qp.totals[h] - float((row * beta).sum())
-        if abs(short) > 4 * EPS * np.abs(beta).sum():
-            members = np.flatnonzero(qp.group == h)
-            if priority is not None:
-                members = members[np.argsort(np.sign(short) * priority[members], kind="stable")]
-            left = _make_up(qp, beta, members, short)
-            if qp.coupling is not None and abs(left) > 1e-12 * abs(short):
-                return feasible(qp, np.where(qp.coupling.any(axis=0), 0.0, beta))
+    """A point near β, or near zero, that is in the box and has the groups' sums; see `make_up`."""
+    beta = np.minimum(np.maximum(0.0 if beta is None else beta, qp.lower), qp.upper)
+    if not beta.any() and not qp.totals.any():
+        return beta
+    short = shortfalls(beta, qp.group, qp.totals[: qp.groups])
+    if np.abs(short).max(initial=0.0) > 4 * EPS * np.abs(beta).sum():
+        direction = np.sign(np.append(short, 0.0))[qp.group]
+        order = np.arange(qp.size) if priority is None else np.argsort(direction * priority, kind="stable")
+        if not make_up(beta, qp.box, short, order):
+            nearest_feasible(qp, beta)  # raises, unless only rounding is at fault
     return beta
 
 
-def _make_up(qp: QP, beta: Array, members: Array, short: float) -> float:
-    """Add `short` to the members, in place. Returns what did not fit."""
-    sign, need = np.sign(short), abs(short)
-    at, lower, upper = beta[members], qp.lower[members], qp.upper[members]
-    bound = upper if short > 0 else lower
-    room = np.abs(bound - at)
-    share = np.minimum(np.minimum(at - lower, upper - at), need / EPS)
-    if share.sum() > need:
-        beta[members] = at + short * (share / share.sum())
-        return 0.0
-    against = np.minimum(np.maximum(-sign * at, 0), room)
-    for space, end in (against, at + sign * against), (room - against, bound):
-        filled = np.cumsum(space)
-        whole = int(np.searchsorted(filled, need * (1 + 8 * EPS), side="right"))
-        at[:whole] = np.where(
-            space[:whole] == room[:whole], bound[:whole], np.where(space[:whole] > 0, end[:whole], at[:whole])
-        )
-        rest = need - float(space[:whole].sum())
-        need = rest if rest > 8 * EPS * abs(short) else 0.0
-        if whole < len(at) and need:
-            at[whole], need = at[whole] + sign * need, 0.0
-        if not need:
+@jit
+def make_up(beta: Array, box: Box, short: Array, order: Array) -> bool:
+    """Add to each group what it is `short` of, in place, taking as few variables off their bounds as it can.
+
+    The free variables share it if they have the room. Next, variables that pull the wrong way shrink towards zero.
+    Last, others are filled one by one, in `order`. Returns whether it all fitted.
+    """
+    lower, upper, group = box
+    groups = len(short)
+    need, room, lost = short.copy(), np.zeros(groups), np.zeros(groups)
+    for sharing in range(2):
+        for j in range(len(beta)):
+            h = group[j]
+            if h < groups:
+                share = min(beta[j] - lower[j], upper[j] - beta[j], abs(short[h]) / EPS)
+                if not sharing:
+                    room[h] += share
+                elif room[h] > abs(short[h]):
+                    beta[j] += short[h] * (share / room[h])
+                    need[h] = 0.0
+    for filling in range(2):
+        for j in order:
+            h = group[j]
+            if h < groups and need[h] and (filling or beta[j] * need[h] < 0):
+                end = (upper[j] if need[h] > 0 else lower[j]) if filling else min(max(0.0, lower[j]), upper[j])
+                rounding = 8 * EPS * abs(short[h])
+                if abs(end - beta[j]) > abs(need[h]) + rounding:
+                    beta[j] += need[h]
+                    need[h] = 0.0
+                else:
+                    taken = beta[j] - end - lost[h]  # Kahan's sum, so that equal caps leave no remainder
+                    left = need[h] + taken
+                    beta[j], lost[h] = end, (left - need[h]) - taken
+                    need[h] = left if abs(left) > rounding else 0.0
+    return not need.any()
+
+
+def onto_rows(qp: QP, beta: Array) -> Array:
+    """β with its free variables moved as little as meets every equality, as far as they can."""
+    for _ in range(4):
+        found = survey(qp, beta)
+        if found.miss <= ALLOWANCE / 8 * found.total:
             break
-    beta[members] = np.minimum(np.maximum(at, lower), upper)
-    return need
+        miss = np.r_[-shortfalls(beta, qp.group, qp.totals[: qp.groups]), qp.misses(beta)]
+        free = np.flatnonzero((room := qp.room(beta)) > 0)
+        weight = np.sqrt(np.minimum(room[free], found.largest) / (found.largest or 1.0))
+        step = -weight * least_squares(qp.equalities[:, free] @ sp.diags_array(weight), miss)
+        beta = qp.advanced(beta, free, step)
+    return beta
+
+
+def nearest_feasible(qp: QP, beta: Array) -> Array:
+    """The feasible point that is nearest to β in the ℓ₁ norm, by a linear program. Raises if there is none."""
+    from scipy.optimize import linprog
+
+    beta, A = np.clip(beta, qp.lower, qp.upper), qp.equalities
+    short, identity = qp.totals - A @ beta, sp.eye_array(len(qp.totals))
+    scale = float(np.abs(short).max()) or 1.0
+    room = np.r_[qp.upper - beta, beta - qp.lower, np.full(2 * len(short), np.inf)] / scale
+    cost = np.repeat([1.0, _ELASTIC], [2 * qp.size, 2 * len(short)])
+    best = linprog(
+        cost,
+        A_eq=sp.hstack([A, -A, identity, -identity]),
+        b_eq=short / scale,
+        bounds=np.column_stack([np.zeros(len(room)), room]),
+        options={"primal_feasibility_tolerance": 1e-10, "presolve": False},
+    )
+    if best.x is None:
+        return beta
+    rise, fall, missed = np.split(scale * best.x, [qp.size, 2 * qp.size])
+    beta = onto_rows(qp, qp.advanced(beta, np.arange(qp.size), rise - fall))
+    if (found := survey(qp, beta)).miss > ALLOWANCE * found.total and missed.sum() > 1e-9 * scale:
+        message = "The equalities and the bounds contradict each other, so no point is feasible."
+        raise NoOptimum(message, "infeasible", best.eqlin.marginals / _ELASTIC)
+    return beta
 
 
 def snap(qp: QP, beta: Array, r: Array) -> Array:
@@ -64,7 +113,7 @@ def snap(qp: QP, beta: Array, r: Array) -> Array:
     """
     reach = float(np.abs(beta).max()) / max(float(np.abs(r).max()), float(np.abs(qp.linear).max()), 1e-300)
     trial = beta - r * np.minimum(reach, 1 / np.maximum(qp.diagonal, 1e-300))
-    return feasible(qp, np.where(trial <= qp.lower, qp.lower, np.where(trial >= qp.upper, qp.upper, beta)), r)
+    return feasible(qp, np.where(qp.room(trial) <= 0, trial, beta), r)
 
 
 def tidy(qp: QP, beta: Array, tol: float) -> Array:
@@ -73,14 +122,16 @@ def tidy(qp: QP, beta: Array, tol: float) -> Array:
     Such a variable would count as a free support vector, and pin b* to one end of its interval. Only
     distances at rounding level go, and only if they change no gradient by more than a thousandth of the tolerance.
     """
-    miss, total, largest, nearest, _ = survey(qp, beta)
-    if nearest <= DUST * largest:
-        distance = np.minimum(beta - qp.lower, qp.upper - beta)
-        dusty = ((distance > 0) & (distance <= DUST * largest)).nonzero()[0]
-        unseen = 1e-3 * tol * (qp.unit[0, 0] or largest * qp.diagonal.max())
-        dusty = dusty[distance[dusty] * qp.diagonal.max() <= unseen / len(dusty)]
-        at, lower, upper = beta[dusty], qp.lower[dusty], qp.upper[dusty]
-        beta = beta.copy()
-        beta[dusty] = np.where(at - lower < upper - at, lower, upper)
-        miss = survey(qp, beta).miss
-    return feasible(qp, beta) if miss > 32 * EPS * total else beta
+    found = survey(qp, beta)
+    if found.nearest <= DUST * found.largest:
+        room, steepest = qp.room(beta), float(qp.gram.diagonal.max())
+        dusty = (room > 0) & (room <= DUST * found.largest)
+        unseen = 1e-3 * tol * (qp.unit.fixed if qp.unit.forms is None else found.largest * steepest)
+        effect = np.where(dusty, room, 0) * np.maximum(qp.diagonal, steepest)
+        beta = qp.snapped(beta, dusty & (effect * dusty.sum() <= unseen))
+        found = survey(qp, beta)
+    if found.miss <= ALLOWANCE / 2 * found.total:
+        return beta
+    if qp.rows is None:
+        return feasible(qp, beta)
+    return onto_rows(qp, beta) if found.miss <= tol * found.largest else beta

@@ -1,157 +1,172 @@
-"""Takes any solver to a certificate: propose, then polish, or rescue if the proposal is no use."""
+"""Takes a batch of QPs to their certificates: propose, polish, prove, and rescue if the proposal is no use."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 
+from ..compute.spread import spread
 from ..kkt import Certificate, certify
 from ..problem.qp import QP
-from ..support.errors import InputError
-from .descent import prove, search, search_on
-from .driver import Driver
-from .feasible import feasible, tidy
+from ..support.errors import InputError, NoOptimum
+from .batch import Batch, Job, Jobs
+from .descent import Descent
 from .inner.external import External, settle
 from .inner.native import Polish, Smo
-from .presolve import Presolved, presolve
-from .run import Progress, Run
-
-Array = np.ndarray
-
-ONE_SHOT = 500
-"""Variables up to which a backend sees the whole problem; past that, blocks are clearly faster."""
+from .outcome import Attempt, Iterate, Outcome, Outcomes
+from .plan import Plan, Request, as_backend, plan
+from .presolve import presolve
+from .run import Run
+from .stack import solve_stacks
+from .warm import warm_start
 
 _HANDOVER = 1e-2  # the violation at which a backend's blocks give way to the polish
 _USABLE = 0.05  # the duality gap or violation up to which a proposal is polished rather than rescued
+_BACKEND_SHARE = 0.8  # of the time left: what a backend gets for a whole problem, so that there is time to finish it
 
 
-@dataclass(frozen=True, eq=False)
-class Attempt:
-    """What the chosen solver did by itself, and what finished the job.
-
-    `kkt` certifies its own answer, and is None if it gave none. `finished_by` is the solver's name,
-    "polish", or "rescue" if the native solver had to take over. `blocks` is 0 for a one-shot solve.
-    """
-
-    status: str
-    iterations: int
-    seconds: float
-    kkt: Certificate | None
-    finished_by: str
-    blocks: int = 0
-
-    @property
-    def rescued(self) -> bool:
-        return self.finished_by == "rescue"
+def solve_one(qp: QP, request: Request, start: Iterate | None = None) -> Outcome:
+    """A batch of one. The caller judges the certificate."""
+    batch = Jobs([Job(qp, start)])
+    return solve_batch(batch, plan(batch, request))[0]
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """The final certificate, which holds β, and how it came about."""
-
-    solver: str
-    kkt: Certificate
-    attempt: Attempt
-    history: list[Progress]
-
-    @classmethod
-    def native(cls, kkt: Certificate, history: list[Progress], limit: str | None = None) -> "Outcome":
-        """The native solver's, whose `history` ends with this certificate."""
-        status, last = "optimal" if kkt.ok else limit or "stalled", history[-1]
-        return cls("smo", kkt, Attempt(status, last.iterations, last.seconds, kkt, "smo"), history)
-
-
-def solve_qp(
-    qp: QP,
-    solver: Any,
-    tol: float,
-    run: Run,
-    start: Array | None = None,
-    polish: bool = True,
-    working_set: bool | None = None,
-    options: dict[str, Any] | None = None,
-    curvature: Array | None = None,
-    aim: float | None = None,
-) -> Outcome:
-    """Solve with "smo", a cvxpy solver's name or a `Backend`. The caller judges the certificate.
-
-    For "smo", `curvature` is the known Hessian times a feasible `start`. `aim` is a violation to
-    search for that is tighter than the one to prove.
-    """
-    problem, aim = presolve(qp), min(tol, aim or tol)
-    beta = _start(problem, start)
-    if isinstance(solver, str) and solver.lower() == "smo":
-        if options:
-            raise InputError(
-                f"The smo solver takes no options, but got {', '.join(options)}; name the solver that they are for."
-            )
-        beta = search(problem, beta, Smo(), aim, run, None if curvature is None else curvature[problem.first])
-        kkt = prove(problem, beta, Smo(), tol, run)
-        return Outcome.native(kkt, run.history, run.limit_reached)
-    backend = External(as_backend(solver, options))
-    if working_set is None:
-        working_set = problem.qp.size > ONE_SHOT
-    return Outcome(backend.name, *_solve_with(backend, problem, beta, tol, aim, run, polish, working_set), run.history)
+def solve_batch(batch: Batch, plan: Plan) -> Outcomes:
+    if batch.chained:
+        return Outcomes(len(batch), [], dict(enumerate(_solve_chain([*map(batch.job, range(len(batch)))], plan))))
+    deadline = monotonic() + plan.request.time_limit
+    stacks = solve_stacks(batch, plan.request, deadline) if plan.stacked else []
+    is_left, begun = np.ones(len(batch), bool), {}
+    for stack in stacks:
+        kkt, problems, final = stack.proof
+        is_left[problems] = ~final
+        for place in np.flatnonzero(~final).tolist():
+            begun[problems[place]] = Iterate(kkt.beta[kkt.stack.span(place)]), int(stack.iterations[place])
+    left = is_left.nonzero()[0].tolist()
+    tasks = [_Task(job := batch.job(p), *begun.get(p, (job.start, 0))) for p in left]
+    outcomes = spread(partial(_solve, plan, deadline), tasks, plan.threaded)
+    return Outcomes(len(batch), stacks, dict(zip(left, outcomes)))
 
 
-def draft(qp: QP, aim: float, run: Run, start: Array | None, curvature: Array | None) -> Certificate:
-    """The native solver's β, unproved. The figures rest on its running gradient, and serve only to start another."""
-    problem = presolve(qp)
-    known = None if curvature is None else curvature[problem.first]
-    beta, found = search_on(problem, _start(problem, start), Smo(), aim, run, known, carried=True)
-    return certify(qp, problem.unfold(tidy(problem.qp, beta, aim)), np.inf, curvature=problem.repeated(found))
+class _Task(NamedTuple):
+    """A job, where it starts, and the iterations that it has had already."""
+
+    job: Job
+    start: Iterate | None
+    iterations: int = 0
 
 
-def as_backend(solver: Any, options: dict[str, Any] | None) -> Any:
-    """A cvxpy backend for a name; an object is its own backend."""
-    if isinstance(solver, str):
-        from .inner.cvxpy_backend import CvxpyBackend
-
-        return CvxpyBackend(solver, options)
-    if options:
-        raise InputError(f"Options such as {', '.join(options)} go to named solvers; set them on your backend object.")
-    return solver
+@contextmanager
+def _in_the_words_of(job: Job) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise job.reworded(error) from None
 
 
-def _start(problem: Presolved, start: Array | None) -> Array:
-    return feasible(problem.qp, None if start is None else problem.fold(start))
+def _begin(plan: Plan, deadline: float, task: _Task) -> Descent:
+    request, job = plan.request, task.job
+    job.begin()
+    run = Run(deadline - monotonic(), request.max_iter, request.callback, job.observer)
+    run.iterations = task.iterations
+    return Descent(presolve(job.qp), task.start, run)
 
 
-def _solve_with(
-    backend: External,
-    problem: Presolved,
-    beta: Array,
-    tol: float,
-    aim: float,
-    run: Run,
-    polish: bool,
-    working_set: bool,
-) -> tuple[Certificate, Attempt]:
-    qp, began = problem.qp, run.seconds
-    raw: Array | None
-    if working_set:
-        raw, gradient = beta.copy(), qp.curvature(beta) + qp.linear
-        driver = Driver(backend, max(tol, _HANDOVER) if polish else tol, run, qp.objective(beta, gradient))
-        driver.descend(qp, raw, gradient, problem.unfold)
+def _solve(plan: Plan, deadline: float, task: _Task) -> Outcome:
+    """One problem, from its start to its outcome, which unlike a solution carries no data back from a worker."""
+    with _in_the_words_of(task.job):
+        descent, request = _begin(plan, deadline, task), plan.request
+        if plan.backend is None:
+            outcome = Outcome.native(descent.finish(Smo(), request), descent.run.history, descent.run.limit_reached)
+        else:
+            outcome = _through_backend(External(plan.backend, plan.solver), descent, plan)
+        task.job.end(outcome)
+        return outcome
+
+
+def _solve_chain(jobs: list[Job], plan: Plan) -> Iterator[Outcome]:
+    """Each problem starts from the last one's answer. If they share a proof, that is its unproved iterate."""
+    request, start, descents = plan.request, jobs[0].start, []
+    with ExitStack() as clocks:
+        for job, following in zip(jobs, [*jobs[1:], None]):
+            deadline = monotonic() + request.time_limit
+            if plan.shared_proof:
+                descents.append(descent := _begin(plan, deadline, _Task(job, start)))
+                reached = descent.search(Smo(), request.aim, carried=True)
+                clocks.enter_context(descent.run.paused())
+            else:
+                yield (outcome := _solve(plan, deadline, _Task(job, start)))
+                reached = Iterate(outcome.kkt.beta, outcome.kkt.multipliers, outcome.kkt.curvature)
+            if following is not None:
+                start = warm_start(job.qp, reached, following.qp, following.qp.shares_kernel_part(job.qp))
+        curvatures = jobs[0].qp.curvatures([each.tidied(request.tol) for each in descents]) if descents else []
+    for job, descent, curvature in zip(jobs, descents, curvatures):
+        with _in_the_words_of(job):
+            kkt = descent.prove(Smo(), request.tol, curvature)
+            job.end(outcome := Outcome.native(kkt, descent.run.history, descent.run.limit_reached))
+        yield outcome
+
+
+def _through_backend(backend: External, descent: Descent, plan: Plan) -> Outcome:
+    request, run, problem = plan.request, descent.run, descent.problem
+    qp, start, whole = problem.qp, descent.iterate, problem.qp.size <= plan.whole_up_to
+    if whole:
+        seconds = run.seconds_left * (_BACKEND_SHARE if request.polish else 1)
+        proposal = backend.propose(qp, request.tol * qp.unit.guess, run, seconds)
     else:
-        raw = backend.propose(qp, tol * (qp.unit[0, 0] or 1e-2), run)
-    seconds, blocks = run.seconds - began, len(run.history)
-    own = None if raw is None else certify(problem.original, problem.unfold(raw), tol, foreign=not working_set)
-    attempt = Attempt(backend.status, backend.iterations, seconds, own, backend.name, blocks)
-    if own is not None:
+        backend.hand_over_if_slow(qp.size if request.polish else math.inf)
+        proposal = descent.by_blocks(backend, max(request.tol, _HANDOVER) if request.polish else request.tol)
+    seconds, own = run.seconds, None
+    if proposal is not None:
+        own = certify(problem.original, problem.unfold(proposal.beta), request.tol, whole, None, proposal.multipliers)
         run.report(backend.name, own.objective, own.violation, qp.size)
-    if not polish:
-        return own or certify(problem.original, problem.unfold(beta), tol), attempt
-    if raw is not None and own is not None:
-        settled = raw if working_set else settle(qp, raw)
-        start, found = certify(qp, beta, tol), own if working_set else certify(qp, settled, tol)
-        if found.objective <= start.objective:
-            beta = settled
-            if min(found.gap, found.violation, own.gap) <= _USABLE:
-                kkt = prove(problem, search(problem, beta, Polish(), aim, run), Polish(), tol, run)
-                if kkt.ok or run.limit_reached:
-                    unchanged = own.ok and np.array_equal(kkt.beta, own.beta)
-                    return kkt, attempt if unchanged else replace(attempt, finished_by="polish")
-    finished_by = backend.name if run.limit_reached else "rescue"
-    kkt = prove(problem, search(problem, beta, Smo(), aim, run), Smo(), tol, run)
-    return kkt, replace(attempt, finished_by=finished_by)
+    if request.polish:
+        finish = _polish_or_rescue if qp.cones is None else _polish_or_rescue_cones
+        kkt, finished_by = finish(descent, start, proposal, own, request)
+    else:
+        kkt, finished_by = own or certify(problem.original, problem.unfold(start.beta), request.tol), backend.name
+    limit = None if kkt.ok else run.limit_reached
+    if (own is not None and own.ok and np.array_equal(kkt.beta, own.beta)) or (limit and finished_by == "rescue"):
+        finished_by = backend.name
+    attempt = Attempt(
+        backend.status, backend.iterations, seconds, own, finished_by, backend.blocks, backend.largest_seen
+    )
+    return Outcome(backend.name, kkt, attempt, run.history, limit)
+
+
+def _polish_or_rescue(
+    descent: Descent, start: Iterate, proposal: Iterate | None, own: Certificate | None, request: Request
+) -> tuple[Certificate, str]:
+    """The final certificate, and who reached it. A proposal that is no better than the start is dropped."""
+    descent.restart(start)
+    if proposal is not None and own is not None:
+        priced = descent.problem.qp.priced(own.multipliers)
+        settled = settle(priced, proposal.beta)
+        before, after = certify(priced, start.beta, request.tol), certify(priced, settled, request.tol)
+        if after.objective <= before.objective or (own.feasible and not descent.is_feasible):
+            descent.restart(Iterate(settled, own.multipliers))
+            if min(after.gap, after.violation, own.gap, own.violation) <= _USABLE:
+                kkt = descent.finish(Polish(), request)
+                if kkt.ok or descent.run.limit_reached:
+                    return kkt, "polish"
+                descent.restart(Iterate(settled, own.multipliers))
+    return descent.finish(Smo(), request), "rescue"
+
+
+def _polish_or_rescue_cones(
+    descent: Descent, start: Iterate, proposal: Iterate | None, own: Certificate | None, request: Request
+) -> tuple[Certificate, str]:
+    """The same where there are cones: Newton's method on the KKT conditions polishes, and Clarabel rescues."""
+    qp, run = descent.problem.qp, descent.run
+    if proposal is not None and ((kkt := descent.finish_cones(proposal, request.tol)).ok or run.limit_reached):
+        return kkt, "polish"
+    rescuer = External(as_backend("clarabel", {}), "clarabel")
+    proposal = rescuer.propose(qp, 1e-12, run, run.seconds_left * _BACKEND_SHARE)
+    for kind in ("infeasible", "unbounded") if proposal is None else ():
+        if kind in rescuer.status:
+            raise NoOptimum(f"The problem has no optimum: Clarabel finds it {kind}.", kind)
+    return descent.finish_cones(proposal or start, request.tol), "rescue"

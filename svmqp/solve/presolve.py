@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..compute.jit import jit
-from ..problem.qp import QP
+from ..problem.qp import QP, Box
+from .outcome import Iterate
 
 Array = np.ndarray
 
@@ -23,11 +24,11 @@ class Presolved:
     members: Array | None = None
     place: Array | None = None
 
-    def fold(self, beta: Array) -> Array:
-        """The smaller problem's β."""
-        if self.place is None:
-            return beta[self.first].copy()
-        return np.clip(np.bincount(self.place, beta[self.members]), self.qp.lower, self.qp.upper)
+    def fold(self, start: Iterate) -> Iterate:
+        """The smaller problem's iterate."""
+        beta = start.beta[self.first] if self.place is None else np.bincount(self.place, start.beta[self.members])
+        curvature = None if start.curvature is None else start.curvature[self.first]
+        return Iterate(np.clip(beta, self.qp.lower, self.qp.upper), start.multipliers, curvature)
 
     def repeated(self, values: Array) -> Array:
         """Each variable's value for all that it stands for; zero for those that cannot move."""
@@ -41,30 +42,20 @@ class Presolved:
         if self.place is None or self.members is None:
             beta[self.first] = small
             return beta
-        _fill(
-            beta,
-            self.original.lower,
-            self.original.upper,
-            self.members,
-            self.place,
-            small,
-            self.qp.lower,
-            self.qp.upper,
-        )
+        _fill(beta, self.original.box, self.members, self.place, small, self.qp.box)
         return beta
 
 
 def presolve(qp: QP) -> Presolved:
     """Variables merge if they share a point, a group and a linear term: repeated rows, and twins at ε = 0."""
-    movable = qp.lower < qp.upper
-    points, point = qp.distinct
-    if point is None or qp.ridge is not None or qp.coupling is not None:
-        if movable.all():
-            return Presolved(qp, qp, slice(None))
-        members = movable.nonzero()[0]
-        return Presolved(qp, qp.subset(members), members)
-    members = movable.nonzero()[0]
-    first, place = _merge(members, point, len(points), qp.group, len(qp.totals) + 1, qp.linear)
+    members, (points, point) = (qp.lower < qp.upper).nonzero()[0], qp.distinct
+    if qp.cones is not None or not len(members):
+        return Presolved(qp, qp, slice(None))
+    # `_fill` shares out a merged variable from zero, so every box must hold that.
+    if point is None or qp.ridge is not None or qp.rows is not None or not qp.lower.max() <= 0 <= qp.upper.min():
+        whole = len(members) == qp.size
+        return Presolved(qp, qp, slice(None)) if whole else Presolved(qp, qp.subset(members), members)
+    first, place = _merge(members, point, len(points), qp.group, min(qp.groups + 1, 8), qp.linear)
     if len(first) == qp.size:
         return Presolved(qp, qp, slice(None))
     lower, upper = np.bincount(place, qp.lower[members]), np.bincount(place, qp.upper[members])
@@ -88,10 +79,8 @@ def _merge(members: Array, point: Array, points: int, group: Array, groups: int,
 
 
 @jit
-def _fill(
-    beta: Array, lower: Array, upper: Array, members: Array, place: Array, sums: Array, least: Array, most: Array
-) -> None:
-    left = sums.copy()
+def _fill(beta: Array, box: Box, members: Array, place: Array, sums: Array, merged: Box) -> None:
+    lower, upper, least, most, left = box.lower, box.upper, merged.lower, merged.upper, sums.copy()
     for j, kind in zip(members, place):
         if sums[kind] == most[kind] or sums[kind] == least[kind]:  # exactly, whatever the sum's rounding
             beta[j] = upper[j] if sums[kind] == most[kind] else lower[j]

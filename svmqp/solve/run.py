@@ -1,14 +1,17 @@
 """The clock, the limits and the history of one solve."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 
 from ..compute.threads import raise_if_abandoned
-from ..support.checks import as_number
+
+Observer = Callable[[Callable[[], np.ndarray]], None]
+"""Is called each round, with a function that returns the current β."""
 
 
 class Progress(NamedTuple):
@@ -27,34 +30,30 @@ class Progress(NamedTuple):
 
 
 class Run:
-    """Counts time and iterations against the user's limits, and reports each round.
-
-    `observer` is called each round with a function that returns the current β.
-    """
+    """Counts time and iterations against the user's limits, and reports each round."""
 
     def __init__(
         self,
-        time_limit: float | None = None,
-        max_iter: int | None = None,
+        time_limit: float = math.inf,
+        max_iter: float = math.inf,
         callback: Callable[[Progress], object] | None = None,
-        observer: Callable[[Callable[[], np.ndarray]], None] | None = None,
+        observer: Observer | None = None,
     ) -> None:
-        self.time_limit = (
-            math.inf if time_limit is None else as_number(time_limit, "time_limit", at_least=0, at_most=math.inf)
-        )
-        self.max_iter = math.inf if max_iter is None else as_number(max_iter, "max_iter", at_least=0, at_most=math.inf)
-        self.callback, self.observer = callback, observer
+        self.time_limit, self.max_iter, self.callback, self.observer = time_limit, max_iter, callback, observer
         self.iterations = 0
         self.history: list[Progress] = []
-        self._start, self._end = perf_counter(), math.inf
+        self._start = perf_counter()
 
     @property
     def seconds(self) -> float:
-        return min(perf_counter(), self._end) - self._start
+        return perf_counter() - self._start
 
-    def stop_clock(self) -> None:
-        """What follows is other solves' time."""
-        self._end = perf_counter()
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The block's time is other solves' time."""
+        began = perf_counter()
+        yield
+        self._start += perf_counter() - began
 
     @property
     def seconds_left(self) -> float:

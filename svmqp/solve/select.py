@@ -1,10 +1,14 @@
 """Which variables to work on next, and which to set aside. Both read r, the reduced gradient."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ..compute import costs
 from ..compute.jit import jit, leaf
 from ..kkt import Balance
-from ..problem.qp import QP
+from ..problem.qp import QP, Box
+from .inner.smo import FEW_GROUPS
 
 Array = np.ndarray
 
@@ -14,17 +18,26 @@ SWEEPS, COUPLED_SWEEPS = 16, 2  # passes over the free variables that may go by 
 ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
-OVERHEAD = 1.5e7  # multiplications that take as long as a round's bookkeeping
-NEAR_CACHE = 2000  # variables whose float64 block still lies mostly in the processor's cache
 SPARE = 0.5  # of a usual block: a problem that exceeds its block by no more is solved as one
+
+
+class BlockSizes(NamedTuple):
+    """A block has `least` to `usual` variables (more in float32), or up to `largest` to hold the free ones."""
+
+    least: int
+    usual: int
+    largest: int
+    holds_all_free: bool = False
+    """Whether every block should have every free variable."""
+    grows_cheaply: bool = False
+    """Whether the solver's cost grows so slowly with the block that a mostly free problem is best solved as one."""
 
 
 class Selector:
     """Chooses blocks, and learns from each how large and how varied the next should be."""
 
-    def __init__(self, size: int, usual: int, largest: int, holds_all_free: bool) -> None:
-        self.size, self.usual, self.largest, self.holds_all_free = size, usual, largest, holds_all_free
-        self._least, self._grown, self._moved = size, size, size // 2
+    def __init__(self, sizes: BlockSizes) -> None:
+        self.sizes, self.size, self._grown, self._moved = sizes, sizes.least, sizes.least, sizes.least // 2
         self.stuck = False
         """Whether even the largest useful block has stopped cutting the violation."""
         self._best, self._visits, self._rounds = np.inf, 0, 0
@@ -32,26 +45,11 @@ class Selector:
 
     def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array) -> Array:
         """The next block: variables that are still free after the `recent` one, and violators."""
-        if state.violation < self._best / 2:
-            self._best, self._visits = state.violation, 0
-        sweeps = SWEEPS if self._effort <= EFFORT else COUPLED_SWEEPS
-        slow = self._visits > sweeps * max(state.free, self.size / 2) or self._effort > 2 * EFFORT
-        if slow and self.size < min(ROOM * state.free, self.largest):
-            self._grown, self._visits, self._best = min(2 * self.size, self.largest), 0, state.violation
-        # A block's own entries should cost less than the round's overhead and its update of the gradient.
-        affordable = int((OVERHEAD / qp.gram.cost + qp.size * self._moved) ** 0.5) // 64 * 64
-        more = 2**0.5 if qp.gram.dtype is np.float32 else 1  # for the same bytes
-        usual = int(more * self.usual)
-        self.size = max(self._least, min(self._grown, int(ROOM * state.free)), min(affordable, usual))
-        self.stuck = self._visits > 4 * SWEEPS * max(state.free, self.size / 2) + 8 * qp.size
-        size = min(self.size + state.free, self.largest) if self.holds_all_free else self.size
-        gentle = self.largest > NEAR_CACHE and not self.holds_all_free  # SMO's cost grows slowly with the block
-        mostly_free = gentle and qp.size <= min(2 * state.free, more * NEAR_CACHE)
-        if qp.size <= self.largest and (mostly_free or qp.size <= size + SPARE * min(size, usual)):
+        if (size := self._next_size(qp, state)) >= qp.size:
             return np.arange(qp.size)
         self._rounds += 1
-        if self.holds_all_free and state.free <= size - 256:
-            kept = ((beta > qp.lower) & (beta < qp.upper)).nonzero()[0]
+        if self.sizes.holds_all_free and state.free <= size - 256:
+            kept = (qp.room(beta) > 0).nonzero()[0]
         else:
             at = beta[recent]
             kept = recent[(at > qp.lower[recent]) & (at < qp.upper[recent])]
@@ -59,8 +57,33 @@ class Selector:
                 kept = kept[_draws(len(kept), self._rounds).argpartition(room)[:room]]
         # The worst violators lie together, and a few steps among them satisfy the lot. Where many variables
         # are bound for their caps, a block gets further if it samples every violation above a small ceiling.
-        ceiling, groups = CEILING if self._crowded else 0.0, int(qp.group.max()) + 1
-        return _block(r, beta, qp.lower, qp.upper, qp.group, groups, kept, size, state.violation, ceiling, self._rounds)
+        ceiling = CEILING if self._crowded else 0.0
+        if qp.groups < FEW_GROUPS:
+            return _block(r, beta, qp.box, int(qp.group.max()) + 1, kept, size, state.violation, ceiling, self._rounds)
+        # Many groups cannot each have a share. Violators are taken wherever they are, and bring their partners.
+        kept, as_one = _paired(qp, kept), Box(qp.lower, qp.upper, np.zeros_like(qp.group))
+        chosen = _block(r, beta, as_one, 1, kept, (size + len(kept)) // 2, state.violation, ceiling, self._rounds)
+        partners = _extremes(r, beta, qp.box, qp.groups)[qp.group[chosen]]
+        return np.union1d(chosen, partners[partners >= 0])
+
+    def _next_size(self, qp: QP, state: Balance) -> int:
+        (least, usual, largest, holds_all_free, grows_cheaply), free = self.sizes, state.free
+        if state.violation < self._best / 2:
+            self._best, self._visits = state.violation, 0
+        sweeps = SWEEPS if self._effort <= EFFORT else COUPLED_SWEEPS
+        slow = self._visits > sweeps * max(free, self.size / 2) or self._effort > 2 * EFFORT
+        if slow and self.size < min(ROOM * free, largest):
+            self._grown, self._visits, self._best = min(2 * self.size, largest), 0, state.violation
+        # A block's own entries should cost less than the round's overhead and its update of the gradient.
+        affordable = int((costs.ROUND_WORK / qp.gram.cost + qp.size * self._moved) ** 0.5) // 64 * 64
+        more = 2**0.5 if qp.gram.dtype is np.float32 else 1  # for the same bytes
+        usual = int(more * usual)
+        self.size = max(least, min(self._grown, int(ROOM * free)), min(affordable, usual))
+        self.stuck = self._visits > 4 * SWEEPS * max(free, self.size / 2) + 8 * qp.size
+        size = min(self.size + free, largest) if holds_all_free else self.size
+        mostly_free = grows_cheaply and qp.size <= min(2 * free, more * costs.CACHED_BLOCK)
+        whole = qp.size <= largest and (mostly_free or qp.size <= size + SPARE * min(size, usual))
+        return qp.size if whole else size
 
     def review(self, block: QP, step: Array, iterations: int) -> None:
         """Learn from the step that a block gave."""
@@ -69,6 +92,30 @@ class Selector:
         self._crowded = bool(jumps > CROWDED * self._moved)
         self._effort = iterations / self.size
         self._visits += 1 + int(np.count_nonzero((block.lower < 0) & (block.upper > 0)))
+
+
+def in_play(qp: QP, beta: Array, r: Array, slack: float) -> Array:
+    """A mask of the variables that are free, or held at their bound by no more than `slack`, and can move."""
+    mask = ((beta < qp.upper) & (r <= slack)) | ((beta > qp.lower) & (r >= -slack))
+    return mask if qp.groups < FEW_GROUPS else np.bincount(_paired(qp, mask.nonzero()[0]), minlength=qp.size) > 0
+
+
+def _paired(qp: QP, chosen: Array) -> Array:
+    """The chosen variables, less those that are the only one of their group and so cannot move."""
+    group = qp.group[chosen]
+    return chosen[(np.bincount(group, minlength=1)[group] > 1) | (group == qp.groups)]
+
+
+@jit
+def _extremes(r: Array, beta: Array, box: Box, groups: int) -> Array:
+    """For each group, the variable that would rise first and the one that would fall first; −1 if there is none."""
+    ends = np.full((groups + 1, 2), -1)
+    for j, h in enumerate(box.group):
+        if beta[j] < box.upper[j] and (ends[h, 0] < 0 or r[j] < r[ends[h, 0]]):
+            ends[h, 0] = j
+        if beta[j] > box.lower[j] and (ends[h, 1] < 0 or r[j] > r[ends[h, 1]]):
+            ends[h, 1] = j
+    return ends
 
 
 @jit
@@ -84,23 +131,13 @@ def _draws(n: int, seed: int) -> Array:
 
 @jit
 def _block(
-    r: Array,
-    beta: Array,
-    lower: Array,
-    upper: Array,
-    group: Array,
-    groups: int,
-    kept: Array,
-    size: int,
-    violation: float,
-    ceiling: float,
-    seed: int,
+    r: Array, beta: Array, box: Box, groups: int, kept: Array, size: int, violation: float, ceiling: float, seed: int
 ) -> Array:
     """`kept`, then up to `size` in all with the highest scores from both ends of each group, in index order.
 
     A score is a share of the violation. With a `ceiling`, all but the worst are cut to it and shuffled.
     """
-    n, count = len(r), len(kept)
+    (lower, upper, group), n, count = box, len(r), len(kept)
     taken, scores, draws = np.zeros(n, np.bool_), np.empty(n, np.float32), _draws(n, seed)
     for j in kept:
         taken[j] = True
@@ -148,12 +185,3 @@ def _take_highest(scores: Array, quota: int, taken: Array) -> int:
         if above < quota and low < scores[j] <= high:
             taken[j], above = True, above + 1
     return above
-
-
-@jit
-def in_play(r: Array, beta: Array, lower: Array, upper: Array, slack: float) -> Array:
-    """A mask of the variables that are free, or held at their bound by no more than `slack`."""
-    mask = np.empty(len(r), np.bool_)
-    for j in range(len(r)):
-        mask[j] = ((beta[j] < upper[j]) & (r[j] <= slack)) | ((beta[j] > lower[j]) & (r[j] >= -slack))
-    return mask

@@ -1,6 +1,9 @@
 """Runs SMO on each problem of a stack in one compiled loop, since Python would cost more than the work."""
 
-from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +12,14 @@ from ..compute.jit import jit
 from ..compute.simd import add_scaled, aligned, dot, lanes
 from ..compute.threads import share
 from ..kkt.balance import scan
-from ..kkt.stack import Stack, StackCertificate, certify_stack
+from ..kkt.many import Stacked
+from ..kkt.stack import Layout, Stack, box_of, certify_stack
+from .batch import Batch
+from .feasible import make_up
+from .inner.momentum import Point
 from .inner.smo import smo
+from .outcome import StackOutcome
+from .plan import Request
 
 Array = np.ndarray
 
@@ -18,72 +27,77 @@ _BUDGET = 30  # iterations for each variable, past which Newton steps on the usu
 _TASK = 1500  # variables
 
 
-def solve_stack(stack: Stack, tol: float, aim: float) -> tuple[StackCertificate, Array, Array, Array]:
-    """The certificates, and each problem's iterations, whether it is done, and its first objective and violation.
+class _Record(NamedTuple):
+    """What the compiled loop fills in. `reached` says who has met the aim, and `began` is as in `StackOutcome`."""
 
-    A problem is done if it is plainly proved, and searched to `aim`.
-    """
-    qp, starts, count = stack.qp, stack.starts, len(stack.totals)
+    beta: Array
+    iterations: Array
+    reached: Array
+    began: Array
+
+
+def solve_stacks(batch: Batch, request: Request, deadline: float) -> list[StackOutcome]:
+    def task(problems: Array) -> StackOutcome:
+        return solve_stack(batch.stack(problems), problems, request, deadline)
+
+    return share(task, batch.stackable) if batch.typical.gram.is_threadsafe else [*map(task, batch.stackable)]
+
+
+def solve_stack(stack: Stack, problems: Array, request: Request, deadline: float) -> StackOutcome:
+    """The outcome is final for a problem that is plainly proved and searched to the aim, or stopped by a limit."""
+    qp, starts, count, began = stack.qp, stack.layout.starts, len(problems), monotonic()
     K = empty_block(len(stack.points), len(stack.points), np.float64)
     qp.gram.block(stack.points, stack.points, K)
-    beta, iterations, reached = np.zeros(qp.size), np.zeros(count, np.int64), np.zeros(count, bool)
-    problem, width = (qp.linear, qp.lower, qp.upper, qp.group), padded(int(np.diff(starts).max()), np.float64)
-    began = np.empty((count, 2))
-    record = iterations, reached, began
+    record = _Record(np.zeros(qp.size), np.zeros(count, np.int64), np.zeros(count, bool), np.empty((count, 2)))
+    width, late = padded(int(np.diff(starts).max()), np.float64), np.zeros(count, bool)
+    solve = partial(_solve, K, stack.layout, stack.unit, request.aim, width, record)
 
-    def task(ends: Sequence[int]) -> None:
-        _solve(K, stack.place, starts, problem, stack.totals, qp.unit[0], aim, *ends, width, beta, record)
+    def task(span: range) -> None:
+        late[span.start : span.stop] = out_of_time = monotonic() >= deadline
+        solve(span.start, span.stop, 0 if out_of_time else int(min(request.max_iter, 2**62)))
 
     cuts = np.unique(starts.searchsorted([*range(0, qp.size, _TASK), qp.size])).tolist()
-    share(task, list(zip(cuts, cuts[1:])))
-    kkt = certify_stack(stack, K, beta, tol)
-    return kkt, iterations, reached & kkt.plain, began
+    share(task, [range(first, stop) for first, stop in pairwise(cuts)])
+    kkt = certify_stack(stack, K, record.beta, request.tol)
+    final = (record.reached & kkt.ok) | (kkt.plain & (late | (record.iterations + 1 > request.max_iter)))
+    proof = Stacked(kkt, problems, final)
+    outcome = StackOutcome(proof, record.iterations, record.began, monotonic() - began, request.max_iter)
+    if request.callback is not None:
+        for p in final.nonzero()[0].tolist():
+            request.callback(outcome.of(p).history[-1])
+    return outcome
 
 
 @jit
 def _solve(
-    K: Array,
-    place: Array,
-    starts: Array,
-    problem: tuple,
-    totals: Array,
-    unit: Array,
-    aim: float,
-    first: int,
-    stop: int,
-    most: int,
-    betas: Array,
-    record: tuple,
+    K: Array, layout: Layout, unit: Array, aim: float, most: int, record: _Record, first: int, stop: int, max_iter: int
 ) -> None:
-    iterations, reached, began = record
-    groups, memory = totals.shape[1], aligned(most * most, betas)
-    multipliers, intervals = np.empty(groups), np.empty((groups, 2))
+    """Solve the problems from `first` to `stop`, of which none has more than `most` variables."""
+    groups, memory, place = layout.totals.shape[1], aligned(most * most, record.beta), layout.place
+    multipliers, intervals, order = np.empty(groups), np.empty((groups, 2)), np.arange(most)
     for p in range(first, stop):
-        a, b = starts[p], starts[p + 1]
-        n, beta, gradient = b - a, betas[a:b], problem[0][a:b].copy()
-        lower, upper, group, width = problem[1][a:b], problem[2][a:b], problem[3][a:b], n + -n % lanes(betas)
-        H, short = memory[: n * width].reshape(n, width), totals[p].copy()
+        a, b, box = layout.starts[p], layout.starts[p + 1], box_of(layout, p)
+        n, beta, gradient = b - a, record.beta[a:b], layout.linear[a:b].copy()
+        width = n + -n % lanes(beta)
+        H = memory[: n * width].reshape(n, width)
+        make_up(beta, box, layout.totals[p], order[:n])
         for i in range(n):
             row = K[place[a + i]]
             for j in range(width):
                 H[i, j] = row[np.uintp(place[np.uintp(a + j)])] if j < n else 0.0
-            beta[i] = min(max(short[group[i]], lower[i]), upper[i])
             if beta[i]:
-                short[group[i]] -= beta[i]
                 add_scaled(gradient, 0, beta[i], memory, i * width, n)
-        last, streak, budget = (beta.copy(), gradient.copy()), 0, _BUDGET * n
+        last, streak, left = Point(beta.copy(), gradient.copy()), 0, min(_BUDGET * n, max_iter)
         for stage in range(20):  # where the unit depends on the multipliers, it is known only as they settle
-            violation, target = scan(gradient, beta, lower, upper, group, multipliers, intervals)[0], aim * unit[0]
-            for h in range(1, len(unit)):
-                target += aim * unit[h] * multipliers[h - 1]
+            violation = scan(gradient, beta, box, multipliers, intervals)[0]
+            varying = dot(unit, 1, multipliers, 0, groups)
+            target = aim * (unit[0] + varying)
             if not stage:
-                began[p, 0] = (dot(beta, 0, gradient, 0, n) + dot(beta, 0, problem[0], a, n)) / 2
-                began[p, 1] = aim * violation / target if target > 0 else np.inf
-            reached[p] = violation <= target
-            if reached[p] or iterations[p] == budget:
+                record.began[p, 0] = (dot(beta, 0, gradient, 0, n) + dot(beta, 0, layout.linear, a, n)) / 2
+                record.began[p, 1] = aim * violation / target if target > 0 else np.inf
+            record.reached[p] = violation <= target
+            if record.reached[p] or not left:
                 break
-            tol = 0.9 * target if len(unit) == 1 else max(0.9 * target, violation / 1000)
-            spent, _, streak = smo(
-                H, gradient, beta, lower, upper, group, groups, tol, budget - iterations[p], last, streak
-            )
-            iterations[p] += spent
+            tol = max(0.9 * target, 0.0 if unit[0] and not varying else violation / 1000)
+            spent, _, streak = smo(H, gradient, beta, box, groups, tol, left, last, streak)
+            record.iterations[p], left = record.iterations[p] + spent, left - spent

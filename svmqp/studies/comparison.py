@@ -1,20 +1,22 @@
 """Every solver on one dual, side by side."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..duals import Dual, c_svc
-from ..kkt import Certificate
-from ..kkt.certificate import RESIDUALS
+from ..duals.solving import FormJob
 from ..models.solution import Solution
-from ..support.checks import as_number
-from ..support.display import html_table
-from ..support.errors import InputError, NotCertifiedWarning
+from ..solve import Backend, Jobs, Request, plan, solve_batch
+from ..support.display import html_table, text_table
+from .figures import FIGURES, WHOLE, figures, needs_blocks, one_dual
 
-_FIGURES = ("objective", "violation", *RESIDUALS, "gap")
+if TYPE_CHECKING:
+    import pandas as pd
+
+Cell = str | float | int | bool | None
+
 _HEADINGS = ("objective", "violation", "station.", "primal", "dual", "compl.", "gap")
 
 
@@ -31,25 +33,21 @@ class Trial:
     def ok(self) -> bool:
         return self.solution is not None and self.solution.kkt.ok
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Cell]:
         """Plain values by name. Those that start with "raw_" are from before the polish; None is unknown."""
         solution = self.solution
-        attempt = solution and solution.attempt
-        record = {"solver": self.solver, "status": attempt.status if attempt else "failed", "seconds": self.seconds}
+        attempt = None if solution is None else solution.attempt
+        record: dict[str, Cell] = {"solver": self.solver, "status": attempt.status if attempt else "failed"}
+        record |= {"saw": None if attempt is None else "blocks" if attempt.blocks else "whole"}
+        record |= {"seconds": self.seconds, "raw_seconds": None if attempt is None else attempt.seconds}
         record |= {name: getattr(attempt, name, None) for name in ("iterations", "finished_by")}
-        record |= {f"raw_{name}": value for name, value in _figures(attempt.kkt if attempt else None).items()}
-        record |= _figures(solution.kkt if solution else None)
+        record |= {f"raw_{name}": value for name, value in figures(attempt.kkt if attempt else None).items()}
+        record |= figures(solution.kkt if solution else None)
         record |= {
             "n_support": len(solution.support) if solution else None,
             "intercept": getattr(solution, "intercept", None),
         }
         return record | {"ok": self.ok, "error": self.error}
-
-
-def _figures(kkt: Certificate | None) -> dict[str, float | None]:
-    if kkt is None:
-        return dict.fromkeys(_FIGURES)
-    return {"objective": kkt.objective, "violation": kkt.violation, **kkt.worst(), "gap": kkt.gap}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +65,7 @@ class Comparison:
     def __getitem__(self, key: int | str) -> Trial:
         return {trial.solver: trial for trial in self}[key] if isinstance(key, str) else self.trials[key]
 
-    def table(self) -> Any:
+    def table(self) -> "pd.DataFrame":
         """A pandas DataFrame with each trial's `record`."""
         import pandas as pd
 
@@ -83,31 +81,37 @@ class Comparison:
                 *([row["solver"], *(_cell(key, row[key]) for key in keys)] for row in records),
             ]
 
-        keys = ("status", "seconds", "iterations", "finished_by", "n_support", "intercept", "ok")
+        keys = ("saw", "status", "seconds", "iterations", "finished_by", "n_support", "intercept", "ok")
         return {
-            "Results": section(keys, ("claimed", "seconds", "iterations", "finished by", "SVs", "b*", "certified")),
-            "KKT residuals before the polish": section([f"raw_{name}" for name in _FIGURES], _HEADINGS),
-            "KKT residuals after the polish": section(_FIGURES, _HEADINGS),
+            "Results": section(
+                keys, ("saw", "claimed", "seconds", "iterations", "finished by", "SVs", "b*", "certified")
+            ),
+            "KKT residuals before the polish": section([f"raw_{name}" for name in FIGURES], _HEADINGS),
+            "KKT residuals after the polish": section(FIGURES, _HEADINGS),
         }
 
+    @property
+    def notes(self) -> list[str]:
+        """Why some solvers did not see the whole problem, and each error."""
+        blocks = [trial.solution.kkt.qp.size for trial in self if trial.solution and trial.solution.attempt.blocks]
+        notes = [f"{trial.solver}: {trial.error}" for trial in self if trial.error]
+        if blocks:
+            notes.append(
+                f"The whole problem does not fit a general solver ({blocks[0]:,} variables, against {WHOLE:,}), so "
+                "these saw only blocks of it. Their figures before the polish are those at which they handed over."
+            )
+        return notes
+
     def __repr__(self) -> str:
-        blocks = []
-        for title, rows in self.sections().items():
-            widths = [max(map(len, column)) for column in zip(*rows)]
-            lines = [
-                "  ".join(cell.rjust(w) if at else cell.ljust(w) for at, (cell, w) in enumerate(zip(row, widths)))
-                for row in rows
-            ]
-            blocks.append("\n".join([title, *lines]))
-        return "\n\n".join([*blocks, *(f"{trial.solver}: {trial.error}" for trial in self if trial.error)])
+        tables = [f"{title}\n{text_table(rows)}" for title, rows in self.sections().items()]
+        return "\n\n".join([*tables, *self.notes])
 
     def _repr_html_(self) -> str:
         tables = "".join(html_table(title, rows[1:], rows[0]) for title, rows in self.sections().items())
-        errors = [(trial.solver, trial.error) for trial in self if trial.error]
-        return tables + html_table("Errors", errors) if errors else tables
+        return tables + html_table("Notes", [[note] for note in self.notes]) if self.notes else tables
 
 
-def _cell(key: str, value: Any) -> str:
+def _cell(key: str, value: Cell) -> str:
     if isinstance(value, bool):
         return "yes" if value else "NO"
     if isinstance(value, float):
@@ -118,34 +122,30 @@ def _cell(key: str, value: Any) -> str:
 
 
 def compare(
-    dual: Dual, solvers: Sequence[Any] | None = None, tol: float = 1e-8, time_limit: float | None = 30.0
+    dual: Dual, solvers: str | Sequence[str | Backend] | None = None, tol: float = 1e-8, time_limit: float | None = 30.0
 ) -> Comparison:
-    """Solve with every installed solver, or with the given names and backends, each under the time limit."""
+    """Solve with every installed solver, or with the given names and backends, each under the time limit.
+
+    Each works alone on the whole problem before svmqp polishes its answer, unless that is too large for it.
+    """
     from ..solve.inner.cvxpy_backend import installed
 
-    if not isinstance(dual, Dual):
-        raise InputError("compare takes one dual; of a multiclass problem, pass one of its `duals`.")
-    as_number(tol, "tol", above=0)
-    if time_limit is not None:
-        as_number(time_limit, "time_limit", at_least=0, at_most=float("inf"))
-    _try(c_svc([[0.0], [1.0]], [0, 1]), "osqp", tol, None)  # loading compiled code is no solver's time
-    everything = installed() + ["smo"] * (not dual.is_edited)
-    return Comparison(
-        [
-            _try(dual, solver, tol, time_limit)
-            for solver in ([solvers] if isinstance(solvers, str) else solvers or everything)
-        ]
-    )
+    dual = one_dual(dual, "compare")
+    everything = installed(conic=True) if dual.formulation.qp.cones is not None else [*installed(), "smo"]
+    requests = [
+        Request(solver, tol, time_limit=time_limit, working_set=needs_blocks(dual))
+        for solver in ([solvers] if isinstance(solvers, str) else solvers or everything)
+    ]
+    c_svc([[0.0], [1.0]], [0, 1]).solve("osqp")  # loading code is no solver's time
+    return Comparison([_try(dual, request) for request in requests])
 
 
-def _try(dual: Dual, solver: Any, tol: float, time_limit: float | None) -> Trial:
-    name, began = (
-        solver if isinstance(solver, str) else getattr(solver, "name", type(solver).__name__),
-        perf_counter(),
-    )
-    try:
-        with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):  # the table says so
-            solution = dual.solve(solver, tol, time_limit=time_limit)
+def _try(dual: Dual, request: Request) -> Trial:
+    solver, began = request.solver, perf_counter()
+    name = solver if isinstance(solver, str) else getattr(solver, "name", type(solver).__name__)
+    try:  # no warning is given of a stop, since the table says so
+        batch = Jobs([FormJob(dual.formulation)])
+        solution = Solution(dual, solve_batch(batch, plan(batch, request))[0])
     except Exception as error:  # one solver's failure is a row
         return Trial(name, perf_counter() - began, error=str(error) or type(error).__name__)
     return Trial(name, perf_counter() - began, solution)

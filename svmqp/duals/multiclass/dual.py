@@ -1,34 +1,31 @@
 """One-vs-one and one-vs-rest: the duals, and how they are solved."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
-from time import monotonic
-from typing import Any
+from os import PathLike
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ...compute.spread import goes_to_joblib, spread
-from ...compute.threads import share
 from ...gram import Gram
-from ...models.multiclass import Certificates
-from ...solve import Outcome
-from ...solve.auto import TIGHT
-from ...solve.stack import solve_stack
-from ...support.checks import as_number
+from ...kernels import Kernel
+from ...kkt import Certificate, Certificates
+from ...kkt.stack import Stack
+from ...problem.qp import QP
+from ...solve import Backend, Batch, Job, Plan, Request, plan, solve_batch
+from ...support.checks import Matrix
 from ...support.errors import InputError
 from .. import Dual
-from ..dual import unhindered_aim
 from ..forms import FORMS
+from ..solving import FormJob, Stops
 from ..training import as_data, gram_of, two_classes, weighted_labels
 from .lazy import Lazy
-from .problems import Form, Problems, about, form_or
-from .solution import MulticlassSolution, Outcomes, Solved
+from .problems import Form, Problems
+from .solution import MulticlassSolution
 
 Array = np.ndarray
-
-_THREADED_ROWS = 600  # of a problem, below which the time goes to Python and threads only queue
+File = str | PathLike[str] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +35,11 @@ class MulticlassDual:
     problems: Problems
 
     def __post_init__(self) -> None:
-        if self.problems.typical is None:  # some problem has an error to raise, or a warning to give
+        if self.problems.typical is None:  # some problem has an error to raise
             list(self.duals.values())
 
     @cached_property
-    def duals(self) -> Mapping[Any, Dual]:
+    def duals(self) -> Mapping[Hashable, Dual]:
         return Lazy(self.problems.places, self.problems.dual)
 
     @property
@@ -60,71 +57,52 @@ class MulticlassDual:
     @property
     def gains_from_a_start(self) -> bool:
         """Small problems are solved together, from cold, in less time than a start would take to prepare."""
-        return 2 * sum(map(len, self.problems.batches)) < len(self.duals)
+        return 2 * sum(map(len, self.problems.stackable)) < len(self.duals)
 
     def with_parameters(self, **changes: float) -> "MulticlassDual":
         """The same duals at another C or ν."""
         return MulticlassDual(self.problems.with_parameters(**changes))
 
-    def resumable(self, earlier: Any) -> dict[Any, Any] | None:
+    @property
+    def parameters(self) -> Mapping[str, object]:
+        return next(iter(self.duals.values())).parameters
+
+    def resumable(self, earlier: object) -> dict[Hashable, Certificate | None] | None:
         """Those of an earlier fit's certificates that can serve as `start`."""
         if not isinstance(earlier, Certificates):
             return None
         return {key: dual.resumable(earlier.get(key)) for key, dual in self.duals.items()}
 
+    def choose(self, tol: float = 1e-8) -> Plan:
+        """How "auto" solves these problems at this tolerance, and why."""
+        return plan(_Pairs(self, {}, None, True), Request("auto", tol))
+
     def solve(
         self,
-        solver: Any = "auto",
+        solver: str | Backend = "auto",
         tol: float = 1e-8,
         *,
-        start: Any = None,
-        time_limit: float | None = None,
-        **options: Any,
+        start: object = None,
+        checkpoint: File = None,
+        **keywords: object,
     ) -> MulticlassSolution:
         """Solve and certify every problem; see `Dual.solve`.
 
         `time_limit` covers them all, and `max_iter` each. Problem p checkpoints to the name plus ".p".
         """
-        starts, keys = {} if start is None else getattr(start, "solutions", start), self.problems.keys
+        request = Request(solver, tol, **keywords)  # type: ignore[arg-type]
+        solution = self.solve_quietly(request, start, checkpoint)
+        Stops.of(solution.outcomes).warn(request)
+        return solution
+
+    def solve_quietly(self, request: Request, start: object, checkpoint: File) -> MulticlassSolution:
+        """`solve`, for a caller that gives one warning for several solves."""
+        starts = {} if start is None else getattr(start, "solutions", start)
         if not isinstance(starts, Mapping):
             raise InputError("start must be a multiclass solution, or a dict with an alpha for each problem.")
-        tol, deadline = as_number(tol, "tol", above=0), None
-        if time_limit is not None:
-            deadline = monotonic() + as_number(time_limit, "time_limit", at_least=0, at_most=np.inf)
-        stacks = [] if starts or deadline else self._solve_stacks(solver, tol, options)
-        left, checkpoint, tasks = np.ones(len(keys), bool), options.pop("checkpoint", None), []
-        starts = starts or {keys[p]: alpha for stack in stacks for p, alpha in stack.unfinished()}
-        for stack in stacks:
-            left[stack.problems[stack.done]] = False
-        places = left.nonzero()[0].tolist()
-        for p in places:
-            tasks.append((keys[p], self.duals[keys[p]], starts.get(keys[p]), checkpoint and Path(f"{checkpoint}.{p}")))
-        native = all((task[1].choose(tol).solver if solver == "auto" else solver) == "smo" for task in tasks)
-        worthwhile = len(tasks) > 3 and tasks[0][1].formulation.qp.size * (1 + self.gram.cost / 50) > _THREADED_ROWS
-        threads = native and worthwhile and self.gram.kernel.compiled.program is not None
+        batch = _Pairs(self, starts, checkpoint, request.is_judged)
         with self.gram.sharing():
-            outcomes = spread(partial(_solve, solver, tol, deadline, options), tasks, threads)
-        return MulticlassSolution(self, Outcomes(len(keys), stacks, dict(zip(places, outcomes))))
-
-    def _solve_stacks(self, solver: Any, tol: float, options: dict[str, Any]) -> list[Solved]:
-        """Solve the small problems together, if the native solver is to run here, with no limit or option."""
-        problems, callback = self.problems, options.get("callback")
-        aim = unhindered_aim(tol, options)
-        native = solver == "smo" or (solver == "auto" and tol > TIGHT)
-        if not native or aim is None or goes_to_joblib():
-            return []
-
-        def task(batch: Array) -> Solved:
-            began = monotonic()
-            solved = Solved(batch, *solve_stack(problems.stack(batch), tol, aim), monotonic() - began)
-            if callback is not None:
-                for p in solved.done.nonzero()[0].tolist():
-                    callback(solved.outcome(p).history[-1])
-            return solved
-
-        compiled = self.gram.kernel.compiled.program is not None
-        with self.gram.sharing():
-            return share(task, problems.batches) if compiled else list(map(task, problems.batches))
+            return MulticlassSolution(self, solve_batch(batch, plan(batch, request)))
 
     def __repr__(self) -> str:
         first = next(iter(self.duals.values()))
@@ -132,54 +110,73 @@ class MulticlassDual:
         return f"{len(self.duals)} {kind} {first.formulation.title} duals on {self.gram.n:,} points, {first.kernel}"
 
 
-def _solve(solver: Any, tol: float, deadline: float | None, options: dict[str, Any], task: tuple[Any, ...]) -> Outcome:
-    """Returns the outcome alone, which unlike a solution does not carry the data back from a worker."""
-    key, dual, start, checkpoint = task
-    left = None if deadline is None else max(0.0, deadline - monotonic())
-    try:
-        return dual.solve(solver, tol, start=start, time_limit=left, checkpoint=checkpoint, **options).outcome
-    except InputError as error:
-        raise about(key, error) from None
+@dataclass(frozen=True, eq=False)
+class _Pairs(Batch):
+    """The problems of a multiclass dual as a batch."""
+
+    dual: MulticlassDual
+    starts: Mapping[Hashable, object]
+    checkpoint: File
+    judged: bool
+
+    def __len__(self) -> int:
+        return len(self.dual.problems.keys)
+
+    def job(self, p: int) -> Job:
+        key = self.dual.problems.keys[p]
+        dual, file = self.dual.duals[key], None if self.checkpoint is None else f"{self.checkpoint}.{p}"
+        start = dual.starting_point(self.starts.get(key))
+        return FormJob(dual.formulation, start, file, self.judged, self.dual.problems.name(p))
+
+    @property
+    def typical(self) -> QP:
+        return (self.dual.problems.typical or self.dual.problems.dual(0).formulation).qp
+
+    @property
+    def stackable(self) -> list[Array]:
+        """A stack starts from cold, and writes no file."""
+        return self.dual.problems.stackable if not self.starts and self.checkpoint is None else []
+
+    def stack(self, problems: Array) -> Stack:
+        return self.dual.problems.stack(problems)
 
 
 def classifier(
-    X: Any,
-    kernel: Any,
-    labels: tuple[Array, Array, Array],
-    strategy: str,
-    form: Form,
-    centre: bool = True,
-    single: bool = True,
-    fallback: Form | None = None,
-) -> Any:
-    """The duals for checked X and `weighted_labels`; with `single`, two classes give a plain `Dual`."""
+    X: Matrix, kernel: Kernel | None, labels: tuple[Array, Array, Array], strategy: str, form: Form, centre: bool = True
+) -> Dual | MulticlassDual:
+    """The duals for checked X and `weighted_labels`. Two classes give a plain `Dual`."""
     classes, codes, weights = labels
-    if single and len(classes) == 2:
-        return Dual(form_or(form, fallback, two_classes(X, kernel, classes, codes, weights, centre)))
+    if len(classes) == 2:
+        return Dual(form(two_classes(X, kernel, classes, codes, weights, centre)))
     if strategy not in ("ovo", "ovr"):
         raise InputError(f"The multiclass strategy must be 'ovo' or 'ovr', but got {strategy!r}.")
-    gram = gram_of(X, kernel, weights, centre)
-    return MulticlassDual(Problems(gram, classes, codes, weights, strategy, form, fallback))
+    return MulticlassDual(Problems(gram_of(X, kernel, weights, centre), classes, codes, weights, strategy, form))
 
 
-def _build(strategy: str, X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any, parameters: Any) -> Any:
-    X = as_data(X)
-    labels = weighted_labels(y, X.shape[0], sample_weight, class_weight)
+def _build(
+    strategy: str,
+    X: ArrayLike,
+    y: ArrayLike,
+    kernel: Kernel | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    class_weight: Mapping[Hashable, float] | str | None = None,
+    **parameters: object,
+) -> MulticlassDual:
+    points = as_data(X)
+    classes, codes, weights = weighted_labels(y, points.shape[0], sample_weight, class_weight)
     if unknown := parameters.keys() - ({"nu"} if "nu" in parameters else {"C", "loss", "intercept"}):
         raise InputError(f"Cannot use {', '.join(sorted(unknown))} here; pass either nu, or C, loss and intercept.")
     form = partial(FORMS["nu_svc" if "nu" in parameters else "c_svc"], **parameters)
-    return classifier(X, kernel, labels, strategy, form, parameters.get("intercept", True), single=False)
+    gram = gram_of(points, kernel, weights, bool(parameters.get("intercept", True)))
+    return MulticlassDual(Problems(gram, classes, codes, weights, strategy, form))
 
 
-def one_vs_one(
-    X: Any, y: Any, kernel: Any = None, *, sample_weight: Any = None, class_weight: Any = None, **parameters: Any
-) -> MulticlassDual:
-    """A dual for each pair of classes: `c_svc` with the given parameters, or `nu_svc` if one is `nu`."""
-    return _build("ovo", X, y, kernel, sample_weight, class_weight, parameters)
+def one_vs_one(X: ArrayLike, y: ArrayLike, kernel: Kernel | None = None, **keywords: object) -> MulticlassDual:
+    """A dual for each pair of classes: `c_svc` with the given keywords, or `nu_svc` if one is `nu`."""
+    return _build("ovo", X, y, kernel, **keywords)  # type: ignore[arg-type]
 
 
-def one_vs_rest(
-    X: Any, y: Any, kernel: Any = None, *, sample_weight: Any = None, class_weight: Any = None, **parameters: Any
-) -> MulticlassDual:
+def one_vs_rest(X: ArrayLike, y: ArrayLike, kernel: Kernel | None = None, **keywords: object) -> MulticlassDual:
     """A dual for each class against all others; see `one_vs_one`."""
-    return _build("ovr", X, y, kernel, sample_weight, class_weight, parameters)
+    return _build("ovr", X, y, kernel, **keywords)  # type: ignore[arg-type]

@@ -1,29 +1,29 @@
 """The two-class problems behind many classes: one by one as duals, or the small ones together as stacks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
+from ...compute import costs
 from ...gram import Gram
-from ...kkt.stack import Stack
+from ...kkt.stack import Layout, Stack
 from ...problem.formulation import Formulation, Training
-from ...support.errors import InfeasibleError, InputError
+from ...support.errors import InputError
 from .. import Dual
 from ..forms import FORMS
+from ..solving import named
 
 Array = np.ndarray
 Form = Callable[[Training], Formulation]
 
-_SMALL = 600  # variables of a problem that may join a stack
 _ROWS, _CLASSES = 512, 32  # of a run of classes; a stack holds the pairs of two runs, and their Gram matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Problems:
-    """`codes` is each row's place in `classes`. `fallback` is the form for a problem where `form` is infeasible."""
+    """`codes` is each row's place in `classes`."""
 
     gram: Gram
     classes: Array
@@ -31,16 +31,15 @@ class Problems:
     weights: Array
     strategy: str
     form: Form
-    fallback: Form | None = None
 
     @cached_property
-    def keys(self) -> list[Any]:
+    def keys(self) -> list[Hashable]:
         """Each problem's pair of labels, or its one label."""
         negative, positive = (self.classes[side].tolist() for side in self.sides)
         return list(zip(negative, positive)) if self.strategy == "ovo" else positive
 
     @cached_property
-    def places(self) -> dict[Any, int]:
+    def places(self) -> dict[Hashable, int]:
         return dict(zip(self.keys, range(len(self.keys))))
 
     @cached_property
@@ -59,12 +58,12 @@ class Problems:
         rows = live[self.codes[live].argsort(kind="stable")]
         return [rows[start:end] for start, end in zip([0, *ends], ends)]
 
-    def _rows(self, classes: Any) -> Array:
+    def _rows(self, classes: Sequence[int] | Array) -> Array:
         if self.strategy == "ovr":
             return np.arange(len(self.codes))
         return np.sort(np.concatenate([self._members[each] for each in classes]))
 
-    def _training(self, gram: Gram, rows: Array, positive: Any, classes: Array | None = None) -> Training:
+    def _training(self, gram: Gram, rows: Array, positive: int | Array, classes: Array | None = None) -> Training:
         return Training(gram, rows, self.weights[rows], np.where(self.codes[rows] == positive, 1.0, -1.0), classes)
 
     def _data(self, p: int, project: bool = True) -> Training:
@@ -74,11 +73,15 @@ class Problems:
             return self._training(self.gram.on(rows) if project else self.gram, rows, sides[1], self.classes[sides])
         return self._training(self.gram, rows, sides[1], np.array([False, True]))
 
+    def name(self, p: int) -> str:
+        key = self.keys[p]
+        return "Classes {!r} and {!r}".format(*key) if isinstance(key, tuple) else f"Class {key!r} against the rest"
+
     def dual(self, p: int) -> Dual:
         try:
-            return Dual(form_or(self.form, self.fallback, self._data(p)))
+            return Dual(self.form(self._data(p)))
         except InputError as error:
-            raise about(self.keys[p], error) from None
+            raise named(self.name(p), error) from None
 
     @cached_property
     def typical(self) -> Formulation | None:
@@ -93,22 +96,22 @@ class Problems:
 
     def with_parameters(self, **changes: float) -> "Problems":
         form = Dual(self.typical or self.dual(0).formulation).with_parameters(**changes).formulation
-        return replace(self, form=partial(FORMS[form.name], **form.parameters), fallback=None)
+        return replace(self, form=partial(FORMS[form.name], **form.parameters))
 
     @cached_property
-    def batches(self) -> list[Array]:
+    def stackable(self) -> list[Array]:
         """The problems that may be solved as stacks, in groups that have few rows between them."""
         gram, qp = self.gram, self.typical and self.typical.qp
         projected = gram.projection is not None and gram.projection.basis is not None
-        if not qp or projected or not gram.is_local or not len(qp.totals) or np.isinf(qp.upper - qp.lower).any():
+        if not qp or projected or not gram.is_local or not qp.groups or not qp.is_bounded:
             return []
         if self.strategy == "ovr":
-            return [np.arange(len(self.keys))] * (len(self.codes) <= _SMALL)
+            return [np.arange(len(self.keys))] if len(self.codes) <= costs.STACKED_VARIABLES else []
         sizes, (first, second) = np.array([len(rows) for rows in self._members]), self.sides
-        run = np.cumsum(sizes * (sizes < _SMALL)) // _ROWS + np.arange(len(sizes)) // _CLASSES
-        small = np.flatnonzero(sizes[first] + sizes[second] <= _SMALL)
+        run = np.cumsum(sizes * (sizes < costs.STACKED_VARIABLES)) // _ROWS + np.arange(len(sizes)) // _CLASSES
+        small = np.flatnonzero(sizes[first] + sizes[second] <= costs.STACKED_VARIABLES)
         if not run[-1] or not len(small):
-            return [small] * bool(len(small))
+            return [small] if len(small) else []
         batch = run[first[small]] * (run[-1] + 1) + run[second[small]]
         order = batch.argsort(kind="stable")
         return np.split(small[order], np.flatnonzero(np.diff(batch[order])) + 1)
@@ -123,21 +126,5 @@ class Problems:
         data = self._training(self.gram, points[place], positive[problem])
         qp, starts = self.form(data).qp, problem.searchsorted(np.arange(len(batch) + 1))
         weights = np.add.reduceat(data.weights, starts[:-1])
-        return Stack(qp, starts, np.outer(weights, qp.totals) / weights.sum(), points, place)
-
-
-def form_or(form: Form, fallback: Form | None, data: Training) -> Formulation:
-    """The form's formulation or, where that is infeasible, the fallback's."""
-    try:
-        return form(data)
-    except InfeasibleError:
-        if fallback is None:
-            raise
-    return fallback(data)
-
-
-def about(key: Any, error: InputError) -> InputError:
-    """The error, with the name of its problem."""
-    which = "Classes {!r} and {!r}".format(*key) if isinstance(key, tuple) else f"Class {key!r} against the rest"
-    error.cause = f"{which}: {error.cause}"
-    return error
+        totals = np.outer(weights, qp.totals) / weights.sum()
+        return Stack(qp, points, Layout(starts, totals, place, qp.linear, qp.box))

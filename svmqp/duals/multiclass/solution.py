@@ -1,81 +1,46 @@
 """The solution of many two-class problems."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ...kkt import Certificate
-from ...kkt.stack import StackCertificate
-from ...models.multiclass import Certificates, MulticlassModel
+from ...kkt import Certificates
+from ...models.multiclass import MulticlassModel
 from ...models.solution import Solution
-from ...solve import Outcome, Progress
+from ...solve import Outcomes
 from ...support.display import html_table
 from .lazy import Lazy
+
+if TYPE_CHECKING:
+    from .dual import MulticlassDual
 
 Array = np.ndarray
 
 
-class Solved(NamedTuple):
-    """A stack of the `problems` with these numbers, of which it has finished those that are `done`."""
+class _Terms(NamedTuple):
+    """Coefficients, each with its problem and its row of the data."""
 
     problems: Array
-    kkt: StackCertificate
-    iterations: Array
-    done: Array
-    began: Array
-    seconds: float
-
-    def outcome(self, p: int) -> Outcome:
-        """Its problem p, which is charged an equal share of the time."""
-        kkt, iterations, seconds = self.kkt[p], int(self.iterations[p]), self.seconds / len(self.problems)
-        (objective, violation), size = self.began[p].tolist(), kkt.qp.size
-        end = Progress("certificate", seconds, iterations, kkt.objective, kkt.violation, size)
-        return Outcome.native(kkt, [Progress("smo", 0.0, 0, objective, violation, size), end])
-
-    def unfinished(self) -> Iterator[tuple[int, Array]]:
-        """The number of each problem that is not done, and the α that it got to."""
-        for p in np.flatnonzero(~self.done).tolist():
-            yield self.problems[p], np.abs(self.kkt.beta[self.kkt.stack.span(p)])
-
-
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """How each problem ended: in one of the `stacks` or, by its number, `apart`. It holds no training data."""
-
-    count: int
-    stacks: list[Solved]
-    apart: dict[int, Outcome]
-
-    @cached_property
-    def _where(self) -> Array:
-        where = np.empty((self.count, 2), int)
-        for number, stack in enumerate(self.stacks):
-            where[stack.problems, 0], where[stack.problems, 1] = number, np.arange(len(stack.problems))
-        return where
-
-    def of(self, p: int) -> Outcome:
-        return self.apart.get(p) or self.stacks[self._where[p, 0]].outcome(self._where[p, 1])
-
-    def certificate(self, p: int) -> Certificate:
-        return self.of(p).kkt
+    rows: Array
+    values: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MulticlassSolution:
     """`solution[key]` is one problem's `Solution`, indexed within its own `formulation.training.rows`."""
 
-    dual: Any
+    dual: "MulticlassDual"
     outcomes: Outcomes
 
     @cached_property
-    def solutions(self) -> Mapping[Any, Solution]:
+    def solutions(self) -> Mapping[Hashable, Solution]:
         return Lazy(self.dual.problems.places, partial(_solution, self.dual, self.outcomes))
 
-    def __getitem__(self, key: Any) -> Solution:
+    def __getitem__(self, key: Hashable) -> Solution:
         return self.solutions[key]
 
     @cached_property
@@ -84,13 +49,12 @@ class MulticlassSolution:
 
     @cached_property
     def kkt(self) -> Certificates:
-        problems = self.dual.problems
-        doubtful = [problems.keys[p] for p in self.outcomes.apart]
-        return Certificates(Lazy(problems.places, self.outcomes.certificate), doubtful)
+        certificates = Lazy(self.dual.problems.places, self.outcomes.certificate)
+        return Certificates(certificates, [stack.proof for stack in self.outcomes.stacks])
 
     @property
     def solver(self) -> str:
-        names = ["smo"] * bool(self.outcomes.stacks) + [each.solver for each in self._apart.values()]
+        names = (["smo"] if self.outcomes.stacks else []) + [each.solver for each in self._apart.values()]
         return ", ".join(dict.fromkeys(names))
 
     @property
@@ -98,34 +62,35 @@ class MulticlassSolution:
         """Each problem's count."""
         counts = np.zeros(self.outcomes.count, int)
         for stack in self.outcomes.stacks:
-            counts[stack.problems] = stack.iterations
-        counts[list(self._apart)] += np.array([each.iterations for each in self._apart.values()], int)
+            counts[stack.proof.problems] = stack.iterations
+        counts[list(self._apart)] = [each.iterations for each in self._apart.values()]
         return counts
 
     @cached_property
-    def _stacked(self) -> tuple[list[tuple[Array, Array, Array]], Array]:
-        """The problem, row and value of each coefficient that the stacks found, and their problems' offsets."""
+    def _stacked(self) -> tuple[list[_Terms], Array]:
+        """The coefficients that the stacks found, and their problems' offsets."""
         form, terms, offsets = self.dual.problems.typical, [], np.zeros(self.outcomes.count)
-        for problems, kkt, _, done, *_ in self.outcomes.stacks:
-            scale = np.where(done & form.normalised, kkt.unit, 1.0)
-            part = np.repeat(np.arange(len(problems)), np.diff(kkt.stack.starts))
-            support = np.flatnonzero((kkt.beta != 0) & done[part])
-            part = part[support]
-            terms.append((problems[part], kkt.stack.qp.owner[support], kkt.beta[support] / scale[part]))
+        for kkt, problems, final in (stack.proof for stack in self.outcomes.stacks):
+            assert form is not None
+            scale, problem = np.where(final & form.normalised, kkt.unit, 1.0), kkt.stack.problem
+            support = np.flatnonzero((kkt.beta != 0) & final[problem])
+            problem = problem[support]
+            terms.append(_Terms(problems[problem], kkt.stack.qp.owner[support], kkt.beta[support] / scale[problem]))
             offsets[problems] = kkt.multipliers @ form.intercept / scale
         return terms, offsets
 
-    def _matrix(self, apart: list[tuple[Array, Array]]) -> Any:
-        """The CSR array of the stacks' coefficients, and of the given rows and values of the other problems."""
-        terms = [(np.full(len(rows), p), rows, values) for p, (rows, values) in zip(self._apart, apart)]
-        problem, rows, values = map(np.concatenate, zip(*self._stacked[0], *terms))
+    def _matrix(self, apart: list[tuple[Array, Array]]) -> sp.csr_array:
+        """The stacks' coefficients, and the given rows and values of the other problems, with a row a problem."""
+        stacked, _ = self._stacked
+        terms = [_Terms(np.full(len(rows), p), rows, values) for p, (rows, values) in zip(self._apart, apart)]
+        problem, rows, values = map(np.concatenate, zip(*stacked, *terms))
         order = problem.argsort(kind="stable")
         indptr = problem[order].searchsorted(np.arange(self.outcomes.count + 1))
         return sp.csr_array((values[order], rows[order], indptr), (self.outcomes.count, self.dual.gram.n))
 
     @cached_property
-    def coef(self) -> Any:
-        """A CSR array with each problem's αy in a row, and a column for each of the caller's rows."""
+    def coef(self) -> sp.csr_array:
+        """Each problem's αy in a row, with a column for each of the caller's rows."""
         return self._matrix(
             [(each.formulation.training.rows[each.support], each.coef[each.support]) for each in self._apart.values()]
         )
@@ -153,8 +118,8 @@ class MulticlassSolution:
         return html_table(self.dual, facts.items()) + self.kkt._repr_html_()
 
 
-def _solution(dual: Any, outcomes: Outcomes, p: int) -> Solution:
-    return Solution(dual.duals[dual.problems.keys[p]], outcomes.of(p))
+def _solution(dual: "MulticlassDual", outcomes: Outcomes, p: int) -> Solution:
+    return Solution(dual.duals[dual.problems.keys[p]], outcomes[p])
 
 
 def _expansion(solution: Solution) -> tuple[Array, Array]:

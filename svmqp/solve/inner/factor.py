@@ -1,7 +1,7 @@
 """A Cholesky factor RᵀR that gains and loses a variable in O(f²), for f variables.
 
 R is upper triangular, in the leading f × f corner of a flat square array with rows of length `size`.
-Beside it ride the rows of E, each R⁻ᵀ times some vector, which the same rotations keep up to date.
+Beside it rides y, which is R⁻ᵀ times some vector, and which the same rotations keep up to date.
 """
 
 import numpy as np
@@ -37,7 +37,7 @@ def append(R: Array, size: int, f: int, column: Array, diagonal: float, least: f
 
 
 @leaf
-def remove(R: Array, size: int, f: int, k: int, E: Array, carry: Array) -> None:
+def remove(R: Array, size: int, f: int, k: int, y: Array, carry: Array) -> None:
     """Drop variable k. Givens rotations fold its row, held in `carry`, into the rows below."""
     for i in range(k + 1):
         for j in range(k, f - 1):
@@ -51,5 +51,4 @@ def remove(R: Array, size: int, f: int, k: int, E: Array, carry: Array) -> None:
         for j in range(i, f - 1):
             a, b = carry[np.uintp(j)], R[np.uintp(below + j)]
             R[np.uintp(i * size + j)], carry[np.uintp(j)] = c * a + s * b, c * b - s * a
-        for at in range(i, len(E), size):
-            E[at], E[at + 1] = c * E[at] + s * E[at + 1], c * E[at + 1] - s * E[at]
+        y[i], y[i + 1] = c * y[i] + s * y[i + 1], c * y[i + 1] - s * y[i]

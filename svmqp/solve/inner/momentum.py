@@ -5,9 +5,12 @@ many such steps points along the valley, and its effect on the gradient is known
 So the move costs kernel rows only for the few variables that a bound holds back.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...compute.jit import leaf
+from ...problem.qp import Box
 
 Array = np.ndarray
 
@@ -15,11 +18,18 @@ RAMP = 3  # moves after which half of the drift is repeated
 TOP = 0.96  # the most of it that ever is
 
 
-@leaf
-def coast(point: tuple, last: tuple, box: tuple, groups: int, streak: int, most: int, held: Array) -> int:
-    """Move `point`, a β and its gradient, on from `last`, which then becomes the point as it was.
+class Point(NamedTuple):
+    """A β and its gradient."""
 
-    `box` is (lower, upper, group); the sums of the first `groups` groups are kept. `streak` counts the moves
+    beta: Array
+    gradient: Array
+
+
+@leaf
+def coast(point: Point, last: Point, box: Box, streak: int, most: int, held: Array, excesses: Array) -> int:
+    """Move `point` on from `last`, which then becomes the point as it was.
+
+    The groups' sums are kept; `excesses` is scratch space with an entry for each. `streak` counts the moves
     in a row, and the new count is returned. Unless that is zero, the caller must add the Hessian times
     `held` to the gradient; there is no move if that would take more than about `most` rows.
 
@@ -42,10 +52,12 @@ def coast(point: tuple, last: tuple, box: tuple, groups: int, streak: int, most:
         for j in range(n):
             beta[j], gradient[j] = last_beta[j], last_gradient[j]
         return 0
-    for h in range(groups if count else 0):
-        excess = 0.0
-        for j in range(n):
-            excess += held[j] * (group[j] == h)
+    for h in range(len(excesses)):
+        excesses[h] = 0.0
+    for j in range(n if count else 0):
+        if held[j]:
+            excesses[group[j]] += held[j]
+    for h, excess in enumerate(excesses):
         while excess:  # take it back from those that moved furthest that way
             k, furthest, sign = 0, 0.0, 1.0 if excess > 0 else -1.0
             for j in range(n):

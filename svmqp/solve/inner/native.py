@@ -5,25 +5,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...problem.qp import QP
+from ...compute import costs
+from ...problem.qp import QP, Box
 from ..run import Run
+from ..select import BlockSizes
+from .momentum import Point
 from .newton import newton
 from .smo import smo
 
 Array = np.ndarray
 
 PATIENCE = 0.5  # SMO gives way when it has cost this share of what Newton steps are expected to
+_SLICE_SECONDS = 0.1  # of SMO, between two looks at the clock
 
-_KEPT_BYTES = 1 << 25
 _scratch = threading.local()  # each thread's block memory, kept because fresh pages cost more than kernel values
 
 
 class Polish:
     """Active-set descent on a block that holds every free variable."""
 
-    name = "polish"
-    size, usual, largest, holds_all_free = 512, 512, 6000, True
-    native, hessian = True, None
+    name, native, hessian = "polish", True, None
+    sizes = BlockSizes(least=512, usual=512, largest=6000, holds_all_free=True)
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
         step = np.zeros(block.size)
@@ -34,43 +36,41 @@ class Polish:
 class Smo:
     """SMO, for as long as it has cost less than Newton steps would."""
 
-    name = "smo"
-    size, usual, largest, holds_all_free = 192, 1086, 4096, False
-    native = True
+    name, native = "smo", True
+    sizes = BlockSizes(least=192, usual=costs.USUAL_BLOCK, largest=4096, grows_cheaply=True)
     hessian: Array | None = None
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
-        n, groups, self.hessian = block.size, len(block.totals), None
-        gradient, lower, upper, group = block.linear.copy(), block.lower, block.upper, block.group
-        loose = block.coupling is None and bool((group == groups).any())
-        if loose:  # an unbounded slack with no cost makes the loose variables one more group
-            gradient, group = np.append(gradient, 0.0), np.append(group, groups)
-            lower, upper = np.append(lower, -np.inf), np.append(upper, np.inf)
+        n, gradient, box, self.hessian = block.size, block.linear.copy(), block.box, None
+        loose = bool(block.group.max() == block.groups)
+        if loose:  # an unbounded slack with no cost makes the variables in no group one more group
+            gradient = np.append(gradient, 0.0)
+            box = Box(np.append(box.lower, -np.inf), np.append(box.upper, np.inf), np.append(box.group, block.groups))
         memory = vars(_scratch).pop("memory", [])
-        H, step = block.padded_hessian(loose, memory), np.zeros(len(lower))
-        seconds_each = 6e-8 + (4e-11 if H.nbytes <= _KEPT_BYTES else 1e-10) * H.itemsize * n  # in the cache, or not
-        last, streak = (step.copy(), gradient.copy()), 0
+        H, step = block.padded_hessian(loose, memory), np.zeros(len(gradient))
+        cached = H.nbytes <= costs.LAST_CACHE_BYTES
+        per_byte = costs.SMO_SECONDS_PER_BYTE if cached else costs.SMO_SECONDS_PER_UNCACHED_BYTE
+        seconds_each = costs.SMO_SECONDS + per_byte * H.itemsize * n
+        last, streak = Point(step.copy(), gradient.copy()), 0
         spent, budget, done = 0, 4 * n + 100, False
         while not done and budget > 0 and not run.limit_reached:
-            budget = run.allowed(min(budget, 0.1 / seconds_each))
-            iterations, done, streak = smo(
-                H, gradient, step, lower, upper, group, groups + loose, tol, budget, last, streak
-            )
+            budget = run.allowed(min(budget, _SLICE_SECONDS / seconds_each))
+            iterations, done, streak = smo(H, gradient, step, box, block.groups + loose, tol, budget, last, streak)
             spent, run.iterations = spent + iterations, run.iterations + iterations
             if not done:
-                budget = min(
-                    spent, int(PATIENCE * _newton_seconds(gradient, step, lower, upper) / seconds_each) - spent
-                )
+                budget = min(spent, int(PATIENCE * _newton_seconds(block, step[:n]) / seconds_each) - spent)
         step, self.hessian = step[:n], H
-        if not done or block.coupling is not None:
+        if not done and not run.limit_reached:
             exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)
             newton(exact, H if exact is block else exact.padded_hessian(), step, tol, run)
-        if memory[0].nbytes <= _KEPT_BYTES:
+        if memory[0].nbytes <= costs.LAST_CACHE_BYTES:
             _scratch.memory = memory
         return step
 
 
-def _newton_seconds(gradient: Array, step: Array, lower: Array, upper: Array) -> float:
+def _newton_seconds(block: QP, step: Array) -> float:
     """A guess at the active-set method's time: one factorisation, and an update for each change of set."""
-    free = np.count_nonzero((step > lower) & (step < upper))
-    return 1e-4 + free**3 * 1e-11 + (8 + free / 8) * free**2 * 4e-10 + len(step) ** 2 * 5e-10
+    free = np.count_nonzero(block.room(step))
+    updates = (8 + free / 8) * free**2 * costs.UPDATE_SECONDS_PER_SQUARE
+    factorisation = free**3 * costs.CHOLESKY_SECONDS_PER_CUBE
+    return costs.NEWTON_SECONDS + factorisation + updates + block.size**2 * costs.ENTRY_SECONDS

@@ -3,20 +3,21 @@
 Each step goes towards the minimum over the free variables, and stops at the first bound in the way,
 whose variable leaves the free set. At the minimum, the worst violators join it.
 
-The factor is that of H + ρAᵀA + δ·diag. The second term changes nothing along feasible directions, and
-makes the matrix definite where the reduced Hessian is. The third is at rounding level: along a flat
-direction it gives a huge step, which runs to the first bound. So no rank is ever decided. A ray that
-meets no bound ends with a β so large that the rounding floor swamps the certificate.
+One free variable of each group, its pivot, makes up for the moves of the others, so any number of groups keep their
+sums. The factor is that of the Hessian along those directions, plus δ·diag. That term is at rounding level: along a
+flat direction it gives a huge step, which runs to the first bound. So no rank is ever decided. A ray that meets no
+bound ends with a β so large that the rounding floor swamps the certificate.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from ...compute.jit import jit, leaf
-from ...compute.simd import add_scaled, dot
-from ...problem.qp import QP
+from ...compute.simd import add_scaled
+from ...problem.qp import QP, Box
 from ...support.checks import EPS
 from ..run import Run
 from .factor import append, backward, forward, remove
@@ -25,6 +26,21 @@ Array = np.ndarray
 
 _SLICE = 4e8  # operations between two looks at the clock
 _OPTIMAL, _PAUSED, _FULL, _ASCENT = range(4)
+_NONE = -1
+
+
+class _Face(NamedTuple):
+    """The free variables: each group's pivot, and the other `members` in the order of the flat factor R.
+
+    The variables in no group come last in `pivots`, and never have one. `members` has room to grow.
+    """
+
+    pivots: Array
+    members: Array
+    R: Array
+    delta: float
+    least: float
+    """The diagonal entry that δ applies to where the Hessian has none."""
 
 
 def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
@@ -32,60 +48,59 @@ def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
 
     H is the block's `padded_hessian()` in float64.
     """
-    n, A = block.size, block.A
     gradient = block.linear.copy()
-    _add_product(H.ravel(), H.shape[1], np.arange(n), beta, gradient)
-    free = np.flatnonzero((beta > block.lower) & (beta < block.upper))
-    rho = block.typical_curvature
-    delta, multipliers, steps = 4 * EPS * (len(free) + 64) ** 0.5, np.zeros(len(A)), 50 * n + 1000
-    outcome = _FULL
+    _add_product(H.ravel(), H.shape[1], np.arange(block.size), beta, gradient)
+    delta, steps, outcome = 4 * EPS * (np.count_nonzero(block.room(beta)) + 64) ** 0.5, 50 * block.size + 1000, _FULL
     while outcome != _OPTIMAL and steps > 0 and delta < 1e-3 and not run.limit_reached:
         if outcome != _PAUSED:
-            R, members, delta = _factorise(H, A, free, rho, delta * (16 if outcome == _ASCENT else 1), n)
-        budget = run.allowed(max(1, _SLICE // (len(free) + 100) ** 2))
-        state = R.ravel(), members, len(free), multipliers, rho, delta
-        outcome, f, taken = _iterate(H, A, block.lower, block.upper, beta, gradient, *state, tol, budget)
-        free, steps = members[:f], steps - taken
-        run.iterations += taken
+            face, f = _factorise(block, H, beta, delta * (16 if outcome == _ASCENT else 1))
+        budget = run.allowed(min(steps, max(1, _SLICE // (f + 100) ** 2)))
+        outcome, f, taken = _iterate(H, block.box, beta, gradient, face, f, tol, budget)
+        delta, steps, run.iterations = face.delta, steps - taken, run.iterations + taken
 
 
-def _factorise(H: Array, A: Array, free: Array, rho: float, delta: float, n: int) -> tuple[Array, Array, float]:
-    """The factor for the free set with room to grow, the set in an array of that room, and δ."""
+def _factorise(block: QP, H: Array, beta: Array, delta: float) -> tuple[_Face, int]:
+    """The face of β, and the number of its members. A pivot's rounding spreads to its group, so the flattest serves."""
+    free = np.flatnonzero(block.room(beta) > 0)
+    free, pivots = free[H[free, free].argsort(kind="stable")], np.full(block.groups + 1, _NONE)
+    pivots[block.group[free[::-1]]], pivots[-1] = free[::-1], _NONE
+    free = free[pivots[block.group[free]] != free]
     f = len(free)
-    size = min(n, f + f // 8 + 64)
+    size = min(block.size, f + f // 8 + 64)
     members, R = np.zeros(size, np.int64), np.empty((size, size))
     members[:f] = free
     while True:
-        _assemble(H, A, free, rho, delta, R)
+        face = _Face(pivots, members, R.ravel(), delta, EPS * block.typical_curvature)
+        _assemble(H, block.group, face, f)
         if dpotrf(R.T, lower=True, overwrite_a=True, clean=False)[1] == 0 or delta > 1:
-            return R, members, delta
+            return face, f
         delta *= 16
 
 
 @leaf
-def _entry(H: Array, A: Array, i: int, j: int, rho: float) -> float:
-    value = H[i, j]
-    for h in range(len(A)):
-        value += rho * A[h, i] * A[h, j]
-    return value
+def _entry(H: Array, i: int, p: int, j: int, q: int) -> float:
+    """The Hessian between the directions eᵢ − eₚ and eⱼ − e_q."""
+    value = H[i, j] - (H[i, q] if q != _NONE else 0.0)
+    return value if p == _NONE else value - (H[p, j] - (H[p, q] if q != _NONE else 0.0))
 
 
 @leaf
-def _damping(H: Array, A: Array, i: int, rho: float, delta: float) -> float:
-    return delta * (_entry(H, A, i, i, rho) + EPS * rho)
+def _damping(H: Array, i: int, p: int, face: _Face) -> float:
+    return face.delta * (H[i, i] + (H[p, p] if p != _NONE else 0.0) + face.least)
 
 
 @jit
-def _assemble(H: Array, A: Array, free: Array, rho: float, delta: float, R: Array) -> None:
+def _assemble(H: Array, group: Array, face: _Face, f: int) -> None:
     """The upper triangle of the matrix to factorise, completed by the identity."""
-    f = len(free)
-    for a in range(len(R)):
-        for b in range(max(a, f), len(R)):
-            R[a, b] = a == b
+    members, R, size = face.members, face.R, len(face.members)
+    against = face.pivots[group[members]]
+    for a in range(size):
+        for b in range(max(a, f), size):
+            R[a * size + b] = a == b
         for b in range(a, f):
-            R[a, b] = _entry(H, A, free[a], free[b], rho)
+            R[a * size + b] = _entry(H, members[a], against[a], members[b], against[b])
         if a < f:
-            R[a, a] += _damping(H, A, free[a], rho, delta)
+            R[a * size + a] += _damping(H, members[a], against[a], face)
 
 
 @jit
@@ -96,154 +111,130 @@ def _add_product(H: Array, width: int, moved: Array, change: Array, gradient: Ar
 
 
 @leaf
-def _reduced(A: Array, gradient: Array, multipliers: Array, j: int) -> float:
-    value = gradient[j]
-    for h in range(len(A)):
-        value += multipliers[h] * A[h, j]
-    return value
-
-
-@leaf
-def _project(E: Array, size: int, f: int, multipliers: Array) -> None:
-    """Shift the multipliers until y, the last row of E, is orthogonal to the rest; then A R⁻¹y = 0.
-
-    With at most two equalities, one sweep of Gram-Schmidt does it.
-    """
-    k = len(multipliers)
-    y = k * size
-    first = dot(E, 0, E, 0, f) if k else 0.0
-    if k == 2:
-        overlap = dot(E, 0, E, size, f) / first if first > 0 else 0.0
-        along = length = 0.0
-        for i in range(f):
-            u = E[size + i] - overlap * E[i]
-            along, length = along + u * E[y + i], length + u * u
-        if length > 1e-20 * dot(E, size, E, size, f):
-            multipliers[1] -= along / length
-            add_scaled(E, y, -along / length, E, size, f)
-    if first > 0:
-        shift = -dot(E, 0, E, y, f) / first
-        multipliers[0] += shift
-        add_scaled(E, y, shift, E, 0, f)
+def _reduced(gradient: Array, j: int, p: int) -> float:
+    return gradient[j] - (gradient[p] if p != _NONE else 0.0)
 
 
 @partial(leaf, allocates=True)
-def _walk(
-    R: Array, E: Array, free: Array, f: int, lower: Array, upper: Array, beta: Array, multipliers: Array, budget: int
-) -> tuple[int, int, bool]:
-    """Step until the free variables are at their minimum. Returns their count, the steps, and if they are."""
-    size, y = len(free), len(multipliers) * len(free)
-    d, carry = np.empty(size), np.empty(size)
+def _walk(face: _Face, f: int, y: Array, box: Box, beta: Array, budget: int) -> tuple[int, int, bool]:
+    """Step until the free variables are at their minimum. Returns the members' count, the steps, and if they are.
+
+    y is R⁻ᵀ times the members' reduced gradient.
+    """
+    (lower, upper, group), pivots, members, R, size = box, face.pivots, face.members, face.R, len(face.members)
+    fall, carry, rise = np.empty(size), np.empty(size), np.zeros(len(pivots))
     for step in range(1, budget + 1):
-        before = np.sqrt(dot(E, y, E, y, f))
-        _project(E, size, f, multipliers)
-        _project(E, size, f, multipliers)  # the first may have cancelled all of y's digits
-        if dot(E, y, E, y, f) <= (64 * EPS * before) ** 2:
+        backward(R, size, f, y, 0, fall)
+        t, blocker, stopped, bound, dust = 1.0, _NONE, _NONE, 0.0, 0.0
+        for a in range(f):
+            dust, rise[group[members[a]]] = max(dust, 16 * EPS * abs(fall[a])), rise[group[members[a]]] + fall[a]
+        # Members come first and win ties: a pivot on its bound must outlast those that push it outwards.
+        for turn in range(2 * f):
+            a, is_member = turn % f, turn < f
+            j = members[a] if is_member else pivots[group[members[a]]]
+            move = -fall[a] if is_member else rise[group[members[a]]]
+            if j != _NONE and abs(move) > dust:
+                end = upper[j] if move > 0 else lower[j]
+                if (end - beta[j]) / move < t:
+                    t, blocker, stopped, bound = (end - beta[j]) / move, a, j, end
+        for a in range(f):
+            j, h = members[a], group[members[a]]
+            beta[j], y[a] = min(max(beta[j] - t * fall[a], lower[j]), upper[j]), y[a] * (1 - t)
+            p = pivots[h]
+            if p != _NONE:
+                beta[p] = min(max(beta[p] + t * rise[h], lower[p]), upper[p])
+            rise[h] = 0.0
+        if blocker == _NONE:
             return f, step, True
-        backward(R, size, f, E, y, d)
-        t, blocker, dust = 1.0, -1, 0.0
-        for a in range(f):
-            dust = max(dust, 16 * EPS * abs(d[a]))
-        for a in range(f):
-            room = beta[free[a]] - (lower[free[a]] if d[a] > 0 else upper[free[a]])
-            if abs(d[a]) > dust and room / d[a] < t:
-                t, blocker = room / d[a], a
-        for a in range(f):
-            j = free[a]
-            beta[j] = min(max(beta[j] - t * d[a], lower[j]), upper[j])
-            E[y + a] *= 1 - t
-        if blocker < 0:
-            return f, step, True
-        j = free[blocker]
-        beta[j] = lower[j] if d[blocker] > 0 else upper[j]
-        remove(R, size, f, blocker, E, carry)
+        beta[stopped] = bound
+        if stopped != members[blocker]:  # the group's first member takes over as its pivot, which keeps R triangular
+            pivots[group[stopped]] = members[blocker]
+            for b in range(blocker + 1, f):
+                for a in range(blocker + 1 if group[members[b]] == group[stopped] else 0):
+                    R[a * size + b] -= R[a * size + blocker]
+        remove(R, size, f, blocker, y, carry)
         f -= 1
         for a in range(blocker, f):
-            free[a] = free[a + 1]
+            members[a] = members[a + 1]
     return f, budget, False
 
 
 @partial(leaf, allocates=True)
-def _violations(
-    H: Array, A: Array, lower: Array, upper: Array, beta: Array, gradient: Array, free: Array, multipliers: Array
-) -> tuple[Array, float, float]:
-    """How badly each bound variable wants to move, the worst free residual, and that one's rounding error."""
-    wanted = np.zeros(len(beta))
+def _violations(H: Array, box: Box, beta: Array, gradient: Array, face: _Face, f: int) -> tuple[Array, float, float]:
+    """How badly each bound variable wants to move, the worst free residual, and the rounding error of such a figure.
+
+    A group with no free variable first gets a pivot: the variable that would rise first.
+    """
+    (lower, upper, group), pivots, members = box, face.pivots, face.members[:f]
+    vacant, wanted = np.empty(len(pivots), np.bool_), np.empty(len(beta))
+    for h, p in enumerate(pivots):
+        vacant[h] = h < len(pivots) - 1 and (p == _NONE or not lower[p] < beta[p] < upper[p])
+    for j in members:
+        vacant[group[j]] = False
     for j in range(len(beta)):
-        r = _reduced(A, gradient, multipliers, j)
-        wanted[j] = max(-r * (beta[j] < upper[j]), r * (beta[j] > lower[j]))
-    residual, worst = 0.0, -1
-    for j in free:
-        if abs(_reduced(A, gradient, multipliers, j)) >= residual:
-            residual, worst = abs(_reduced(A, gradient, multipliers, j)), j
+        h, p = group[j], pivots[group[j]]
+        if vacant[h] and (p == _NONE or (beta[j] < upper[j] and (beta[p] == upper[p] or gradient[j] < gradient[p]))):
+            pivots[h] = j
+    worst = 0
+    for j in range(len(beta)):
+        r, p = _reduced(gradient, j, pivots[group[j]]), pivots[group[j]]
+        full = vacant[group[j]] and beta[p] == upper[p]  # no variable of the group can rise
+        wanted[j] = 0.0 if full else max(-r * (beta[j] < upper[j]), r * (beta[j] > lower[j]))
+        worst = j if wanted[j] > wanted[worst] else worst
+    residual, noise = 0.0, 0.0
+    for j in members:
+        r = abs(_reduced(gradient, j, pivots[group[j]]))
+        if r >= residual:
+            residual, worst = r, j
         wanted[j] = 0.0
-    noise = 0.0
-    for j in range(len(beta) if worst >= 0 else 0):
-        noise += abs(H[worst, j] * beta[j])
+    pivot = worst if pivots[group[worst]] == _NONE else pivots[group[worst]]
+    for j in range(len(beta)):
+        noise += max(abs(H[worst, j] * beta[j]), abs(H[pivot, j] * beta[j]))
     return wanted, residual, EPS * (noise + 4 * abs(gradient[worst]))
 
 
 @jit
 def _iterate(
-    H: Array,
-    A: Array,
-    lower: Array,
-    upper: Array,
-    beta: Array,
-    gradient: Array,
-    R: Array,
-    free: Array,
-    f: int,
-    multipliers: Array,
-    rho: float,
-    delta: float,
-    tol: float,
-    budget: int,
+    H: Array, box: Box, beta: Array, gradient: Array, face: _Face, f: int, tol: float, budget: int
 ) -> tuple[int, int, int]:
-    """Walk and release in turn. Returns the outcome, the size of the free set, and the steps taken."""
-    size, k, steps = len(free), len(A), 0
-    E, column = np.zeros((k + 1) * size), np.empty(size)
-    moved, start, slope, change = np.empty(size, np.int64), np.empty(size), np.empty(size), np.empty(size)
-    for h in range(k):
-        for a in range(f):
-            E[h * size + a] = A[h, free[a]]
-        forward(R, size, f, E, h * size)
+    """Walk and release in turn. Returns the outcome, the number of members, and the steps taken."""
+    group, pivots, members, R, size, steps = box.group, face.pivots, face.members, face.R, len(face.members), 0
+    y, column, everyone = np.empty(size), np.empty(size), np.arange(len(beta))
+    change, slope = np.empty(len(beta)), np.empty(len(beta))
     while steps < budget:
-        count = f
+        start, before = beta.copy(), gradient.copy()
+        for j in range(len(beta)):
+            slope[j] = _reduced(gradient, j, pivots[group[j]])
         for a in range(f):
-            moved[a], start[a] = free[a], beta[free[a]]
-            E[k * size + a] = slope[a] = _reduced(A, gradient, multipliers, free[a])
-        forward(R, size, f, E, k * size)
-        f, taken, arrived = _walk(R, E, free, f, lower, upper, beta, multipliers, budget - steps)
+            y[a] = slope[members[a]]
+        forward(R, size, f, y, 0)
+        f, taken, arrived = _walk(face, f, y, box, beta, budget - steps)
         steps += taken
-        for a in range(count):
-            change[a], column[a] = beta[moved[a]] - start[a], gradient[moved[a]]
-        _add_product(H.ravel(), H.shape[1], moved[:count], change, gradient)
-        wanted, residual, noise = _violations(H, A, lower, upper, beta, gradient, free[:f], multipliers)
+        for j in range(len(beta)):
+            change[j] = beta[j] - start[j]
+        _add_product(H.ravel(), H.shape[1], everyone, change, gradient)
+        wanted, residual, noise = _violations(H, box, beta, gradient, face, f)
         gain = length = 0.0
-        for a in range(count):
-            gain -= change[a] * (slope[a] + (gradient[moved[a]] - column[a]) / 2)
-            length += abs(change[a])
+        for j in range(len(beta)):
+            gain -= change[j] * (slope[j] + (gradient[j] - before[j]) / 2)
+            length += abs(change[j])
         if not gain >= -16 * length * max(noise, tol / 16):  # rounding has spoilt the factor
             return _ASCENT, f, steps
         if not arrived:
             break
         enough, released = max(tol / 2, noise), 0
         while released < min(2 + f // 16, 24):
-            j = 0
-            for other in range(len(wanted)):
-                j = other if wanted[other] > wanted[j] else j
+            j = np.argmax(wanted)
             if wanted[j] <= max(enough, 2 * residual):
                 break
             if f == size:
                 return _FULL, f, steps
+            p = pivots[group[j]]
             for a in range(f):
-                column[a] = _entry(H, A, j, free[a], rho)
-            least = _damping(H, A, j, rho, delta)
-            append(R, size, f, column, _entry(H, A, j, j, rho) + least, least)
-            for h in range(k):
-                E[h * size + f] = (A[h, j] - dot(column, 0, E, h * size, f)) / R[f * size + f]
-            free[f], wanted[j], f, released = j, 0.0, f + 1, released + 1
+                column[a] = _entry(H, j, p, members[a], pivots[group[members[a]]])
+            damping = _damping(H, j, p, face)
+            append(R, size, f, column, _entry(H, j, p, j, p) + damping, damping)
+            members[f], wanted[j], f, released = j, 0.0, f + 1, released + 1
         if not released and residual <= enough:
             return _OPTIMAL, f, steps
     return _PAUSED, f, steps

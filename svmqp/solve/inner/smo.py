@@ -4,7 +4,7 @@ The selection rule is that of Fan, Chen and Lin (2005). Each iteration makes two
 `rise` and `fall` are 0 where a variable may move that way, and infinite where it may not.
 """
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ...compute.jit import jit, leaf
 from ...compute.simd import (
     add_scaled,
     aligned,
+    each,
     filled,
     lanes,
     largest,
@@ -22,12 +23,15 @@ from ...compute.simd import (
     store,
     where_less,
 )
-from .momentum import coast
+from ...problem.qp import Box
+from .momentum import Point, coast
 
 Array = np.ndarray
 
 _WINDOW = 0.12  # iterations between two moves of momentum, for each free variable
 _LEAST_WINDOW = 64  # with fewer, a move costs as much as they do, and overshoots faster than they correct it
+FEW_GROUPS = 4  # up to which a pass over the whole block finds a group's pair faster than one over its members
+_PASSED_OVER = 0.25  # of the last turn's worst violation: among many groups, one that violates less waits
 _HELD = 0.4  # rows that a move may cost, for each of those iterations
 
 
@@ -36,7 +40,7 @@ def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) ->
     """Add t (Hᵢ − Hⱼ) to g, and find the variable that can rise with the smallest gradient."""
     n = len(g)
     step, best, starts, start = filled(g, t), filled(g, -np.inf), filled(g, 0), filled(g, 0)
-    for k in range(0, n, lanes(g)):
+    for k in each(0, n, lanes(g)):
         gradient = load(g, k) + step * (load(H, i * n + k) - load(H, j * n + k))
         store(g, k, gradient)
         score = load(rise, at + k) - gradient
@@ -48,12 +52,12 @@ def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) ->
 
 
 @leaf
-def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: Any) -> tuple[int, float]:
+def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float) -> tuple[int, float]:
     """The variable whose fall, paired with i's rise, gains most; and the largest violation with i."""
     n = len(g)
     bottom, own, zero = spread(g, i), spread(diagonal, i), filled(g, 0)
     best = starts = start = widest = zero
-    for k in range(0, n, lanes(g)):
+    for k in each(0, n, lanes(g)):
         slope = maximum(load(g, k) - bottom + load(fall, at + k), zero)
         gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), filled(g, flat))
         starts = where_less(best, gain, start, starts)
@@ -62,65 +66,93 @@ def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, 
     return locate(best, largest(best), starts), largest(widest)
 
 
+@leaf
+def _pair(H: Array, g: Array, members: Array, rise: Array, fall: Array, rounding: float) -> tuple[int, int, float]:
+    """What `_move` and `_partner` find, among a few members: the one to rise, the one to fall, and the violation."""
+    i, j, bottom, best, violation = 0, 0, np.inf, 0.0, 0.0
+    for k in members:
+        if rise[k] == 0 and g[k] < bottom:
+            i, bottom = k, g[k]
+    for k in members:
+        slope = g[k] - bottom
+        if fall[k] == 0 and slope > 0:
+            gain = slope * slope / max(H[i, i] + H[k, k] - 2.0 * H[i, k], rounding * H[i, i] + 1e-25)
+            j, best, violation = k if gain > best else j, max(best, gain), max(violation, slope)
+    return i, j, violation
+
+
+@partial(leaf, allocates=True)
+def _by_group(group: Array, groups: int) -> tuple[Array, Array]:
+    """The variables sorted by group, and where each group starts among them."""
+    members, starts = np.empty(len(group), np.int64), np.zeros(groups + 2, np.int64)
+    for h in group:
+        starts[h + 2] += 1
+    for h in range(groups):
+        starts[h + 2] += starts[h + 1]
+    for k, h in enumerate(group):
+        members[starts[h + 1]] = k
+        starts[h + 1] += 1
+    return members, starts
+
+
 @jit
 def smo(
-    H: Array,
-    gradient: Array,
-    beta: Array,
-    lower: Array,
-    upper: Array,
-    group: Array,
-    groups: int,
-    tol: float,
-    budget: int,
-    last: tuple,
-    streak: int,
+    H: Array, gradient: Array, beta: Array, box: Box, groups: int, tol: float, budget: int, last: Point, streak: int
 ) -> tuple[int, bool, int]:
-    """Improve β and its gradient in place, taking the groups in turn. Variables of other groups stay put.
+    """Improve β and its gradient in place, taking the groups in turn. Every variable is in one.
 
     H's rows are padded to whole vectors. `last` and `streak` are `coast`'s, and carry the momentum from call to call.
     Returns the iterations, whether every violation is within tol, and the streak.
     """
-    n, width = len(beta), H.shape[1]
-    flat_H = H.ravel()
+    (lower, upper, group), n, width, flat_H, many = box, len(beta), H.shape[1], H.ravel(), groups > FEW_GROUPS
+    members, starts = _by_group(group[: n if many else 0], groups)
+    pitch = 0 if many else width  # each of a few groups has marks of its own, which bar the other groups' variables
     g, diagonal = aligned(width, flat_H), aligned(width, flat_H)
-    rise, fall = aligned(groups * width, flat_H), aligned(groups * width, flat_H)
-    for k in range(groups * width):
+    rise, fall = aligned((groups - 1) * pitch + width, flat_H), aligned((groups - 1) * pitch + width, flat_H)
+    for k in range(len(rise)):
         rise[k] = fall[k] = -np.inf
     for k in range(width):
         g[k], diagonal[k] = (gradient[k], H[k, k]) if k < n else (0.0, 0.0)
-        if k < n and group[k] < groups:
-            _mark(k, beta, lower, upper, rise, fall, group[k] * width)
+        if k < n:
+            _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
     rounding, tiny = (1e-7, 1e-25) if H.itemsize == 4 else (1e-15, 1e-200)
     h = i = j = iterations = settled = 0
-    t, held, window = 0.0, np.empty(n), max(int(_WINDOW * n), _LEAST_WINDOW)
+    t = worst = enough = 0.0
+    held, excesses, window = np.empty(n), np.empty(groups), max(int(_WINDOW * n), _LEAST_WINDOW)
     due = window
     while settled < groups and iterations < budget:
         if iterations == due:
             _move(flat_H, g, i, j, t, rise, 0)
-            streak = coast((beta, g), last, (lower, upper, group), groups, streak, int(_HELD * window), held)
+            streak = coast(Point(beta, g), last, box, streak, int(_HELD * window), held, excesses)
             t, free = 0.0, 0
             for k in range(n):
-                free += (lower[k] < beta[k]) & (beta[k] < upper[k])
-                if group[k] < groups:
-                    _mark(k, beta, lower, upper, rise, fall, group[k] * width)
+                free += int((lower[k] < beta[k]) & (beta[k] < upper[k]))
+                _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
                 if streak and held[k]:
                     add_scaled(g, 0, held[k], flat_H, k * width, width)
             window = max(int(_WINDOW * free), _LEAST_WINDOW)
             settled, due = 0, due + window
         h = h + 1 if h + 1 < groups else 0
-        i, bottom = _move(flat_H, g, i, j, t, rise, h * width)
-        flat = rounding * diagonal[i] + tiny  # less curvature than this is rounding
-        j, violation = _partner(flat_H, g, diagonal, i, fall, h * width, flat)
-        if not (bottom < np.inf and violation > tol and fall[h * width + j] == 0 and g[j] > g[i]):
-            settled, t, i, j = settled + 1, 0.0, 0, 0
+        if many:
+            if t:
+                _move(flat_H, g, i, j, t, rise, 0)
+            i, j, violation = _pair(H, g, members[starts[h] : starts[h + 1]], rise, fall, rounding)
+            worst, enough = (max(worst, violation), enough) if h else (violation, _PASSED_OVER * worst)
+        else:
+            i, bottom = _move(flat_H, g, i, j, t, rise, h * pitch)
+            j, violation = _partner(flat_H, g, diagonal, i, fall, h * pitch, rounding * diagonal[i] + tiny)
+            violation = violation if bottom < np.inf else 0.0
+        violates = violation > tol and fall[h * pitch + j] == 0 and g[j] > g[i]
+        if not violates or violation < enough:
+            settled, t, i, j = 0 if violates else settled + 1, 0.0, 0, 0
             continue
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        t = min((g[j] - g[i]) / max(diagonal[i] + diagonal[j] - 2.0 * H[i, j], flat), room_i, room_j)
+        curvature = max(diagonal[i] + diagonal[j] - 2.0 * H[i, j], rounding * diagonal[i] + tiny)  # less is rounding
+        t = min((g[j] - g[i]) / curvature, room_i, room_j)
         beta[i] = upper[i] if t == room_i else min(beta[i] + t, upper[i])
         beta[j] = lower[j] if t == room_j else max(beta[j] - t, lower[j])
-        _mark(i, beta, lower, upper, rise, fall, h * width)
-        _mark(j, beta, lower, upper, rise, fall, h * width)
+        _mark(i, beta, lower, upper, rise, fall, h * pitch)
+        _mark(j, beta, lower, upper, rise, fall, h * pitch)
         settled, iterations = 0, iterations + 1
     for k in range(n):
         gradient[k] = g[k] + t * (H[i, k] - H[j, k])

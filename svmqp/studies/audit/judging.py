@@ -10,9 +10,8 @@ from ... import duals
 from ...duals import Dual
 from ...duals.multiclass import one_vs_one, one_vs_rest
 from ...kernels import RKHSFunction
-from ...kkt import Certificate
+from ...kkt import Certificate, Certificates
 from ...models.model import Model
-from ...models.multiclass import Certificates
 from ...models.saving.saved import Statement
 from ...models.solution import Solution
 from ...solve import Attempt, Outcome

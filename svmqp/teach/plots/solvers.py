@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ...compute.costs import WHOLE_PROBLEM
 from ...models.solution import Solution
-from ...solve.pipeline import ONE_SHOT
 from ...studies.comparison import Comparison, compare
 from ...support.errors import SvmqpError
 from ..document import when
@@ -53,7 +53,7 @@ def plot_convergence(solution: Subject, ax: Axes | None = None) -> Axes:
 def _replay(solution: Solution) -> list[tuple[int, float, float]]:
     """A small problem takes a single round, so its history is blank in between; fresh runs fill that in."""
     dual, solver, count = solution.dual, solution.solver, solution.attempt.iterations
-    if dual.formulation.qp.size > ONE_SHOT or dual.is_edited or count < 2:
+    if dual.formulation.qp.size > WHOLE_PROBLEM or dual.is_edited or count < 2:
         return []
     if solver != "smo":
         from ...solve.inner.cvxpy_backend import installed
