@@ -123,7 +123,7 @@ def test_several_metrics_of_a_classifier():
 @pytest.mark.parametrize("scale, shift", [(5e4, 3e5), (1e-3, 0)])
 def test_the_default_regression_grid_follows_the_targets_unit(scale, shift):
     X, y = wave()
-    close((SVRCV().fit(X, scale * y + shift).predict(X) - shift) / scale, sq.SVRCV().fit(X, y).predict(X), 1e-6)
+    close((SVRCV().fit(X, scale * y + shift).predict(X) - shift) / scale, SVRCV().fit(X, y).predict(X), 1e-6)
 
 
 @pytest.mark.parametrize("container", [list, np.array, pd.Series])
