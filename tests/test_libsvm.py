@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from libsvm import svmutil
 from problems import blobs, close, clusters, wave
 from sklearn.base import clone
+from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -124,6 +125,16 @@ def test_rows_may_have_more_features_than_the_support_vectors_or_fewer():
         close(loaded.predict(Z), theirs(Z)[0])
     with pytest.raises(sq.InputError, match="2 columns"):
         loaded.predict(X[:, :2])
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_a_command_line_model_keeps_its_files_indices(zero_based):
+    X, y = wave()
+    dump_svmlight_file(X, y, "d.svm", zero_based=zero_based)
+    assert main(["solve", "d.svm", "--scale", "none", "--solver", "smo", "--save", "m.npz"]) == 0
+    export("m.npz", "m.model")
+    assert (" 0:" in (text := Path("m.model").read_text())) == zero_based != (" 3:" in text)
+    close(sq.load("m.model").predict(X), sq.load("m.npz").predict(X))
 
 
 def test_a_file_from_windows_and_damaged_files():

@@ -12,6 +12,7 @@ from onnxruntime import InferenceSession
 from problems import blobs, close, clusters, wave
 from skl2onnx import to_onnx
 from sklearn.base import clone
+from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
@@ -106,6 +107,15 @@ def test_the_command_lines_preprocessing(task, scale):
     outputs = run(graph, new.to_numpy())
     assert outputs[0].tolist() == pytest.approx(saved.predict(new).tolist())
     close(outputs[-1], saved.decision_function(new))
+
+
+def test_the_command_lines_scaling_of_sparse_rows():
+    random = np.random.default_rng(0)
+    X, new = (random.normal(size=(60, 40)) * (random.random((60, 40)) < 0.1) for _ in range(2))
+    X[:, 5] = 0
+    dump_svmlight_file(X, blobs()[1], "d.svm", zero_based=False)
+    assert main(["solve", "d.svm", "--scale", "standard", "--solver", "smo", "--save", "m.npz"]) == 0
+    assert_exports(sq.load("m.npz"), new)
 
 
 @dataclass(frozen=True)

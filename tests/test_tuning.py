@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import blobs, close, clusters, wave
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
@@ -43,8 +44,10 @@ def test_weights_groups_and_a_kernel_object():
     X, y = blobs()
     fit = {"sample_weight": np.resize([1.0, 3, 0], 60), "groups": np.arange(60) // 7}
     ours = sq.SVCCV(CS, GAMMAS, GroupKFold(3), kernel=sq.RBF())
-    theirs = GridSearchCV(sq.SVC(kernel=sq.RBF()), {"C": CS, "kernel__gamma": GAMMAS}, cv=GroupKFold(3))
-    assert_same_search(ours.fit(X, y, **fit), theirs.fit(X, y, **fit), X)
+    with config_context(enable_metadata_routing=True):  # without it, scikit-learn 1.6 does not weigh the scores
+        svc = sq.SVC(kernel=sq.RBF()).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        theirs = GridSearchCV(svc, {"C": CS, "kernel__gamma": GAMMAS}, cv=GroupKFold(3)).fit(X, y, **fit)
+    assert_same_search(ours.fit(X, y, **fit), theirs, X)
 
 
 @pytest.mark.filterwarnings("error")

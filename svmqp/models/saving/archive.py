@@ -26,15 +26,17 @@ Header = dict[str, Any]
 
 FORMAT = "svmqp-model"
 VERSIONS = (1, 2)
+_LATER_RECIPE_KEYS = [("encoding", "dates"), ("encoding", "serials"), ("scaling", "columns")]
 
 
 def write(saved: SavedModel, file: BinaryIO) -> None:
     """A file has the lowest version that holds it, so that older releases read all that they can."""
     arrays: dict[str, Any] = {}
     content, additions = _write_model(saved.model, arrays), _write_additions(saved, arrays)
-    content |= {"columns": saved.columns, "recipe": saved.recipe and saved.recipe.to_dict()}
+    recipe, later_recipe = _write_recipe(saved.recipe)
+    content |= {"columns": saved.columns, "recipe": recipe}
     content |= {"pairwise": saved.pairwise, "certified": saved.certified, "problem": _write_statement(saved.statement)}
-    version = 2 if additions else 1
+    version = 2 if additions or later_recipe else 1
     header = {"format": FORMAT, "version": version, "written_by": __version__} | content | additions
     np.savez(file, header=np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8), **arrays)
 
@@ -101,6 +103,17 @@ def _read_model(header: Header, arrays: Arrays) -> KernelModel:
     precedence = None if header.get("precedence") is None else np.array(header["precedence"], int)
     require(precedence is None or sorted(precedence) == list(range(len(labels))), "precedence does not rank the labels")
     return MulticlassModel(kernel, points, coef, offsets, labels, strategy, origin, precedence)
+
+
+def _write_recipe(recipe: Recipe | None) -> tuple[Header | None, bool]:
+    """The recipe's JSON, and whether it needs version 2."""
+    if recipe is None:
+        return None, False
+    stored = recipe.to_dict()
+    for part, key in _LATER_RECIPE_KEYS:
+        if not stored[part].get(key):
+            stored[part].pop(key, None)
+    return stored, any(key in stored[part] for part, key in _LATER_RECIPE_KEYS)
 
 
 def _write_additions(saved: SavedModel, arrays: Arrays) -> Header:

@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ...io.encoding import Encoding
 from ...kernels import RBF, Kernel, Linear, Polynomial, Precomputed, RKHSFunction, Scaled, Sigmoid
 from ...support.checks import Matrix, as_matrix
 from ...support.errors import InputError
@@ -139,8 +140,7 @@ def write(saved: SavedModel) -> str:
     if saved.sigmoids is not None and model.strategy is None:
         header |= {"probA": saved.sigmoids.slopes, "probB": saved.sigmoids.shifts}
     lines = [" ".join([key, *map(str, values)]) for key, values in header.items()]
-    first = saved.recipe.encoding.indices[0] if saved.recipe and saved.recipe.encoding.indices else saved.first_index
-    points = _point_texts(sp.csr_array(model.points[vectors.terms]), 1 if first is None else first, name)
+    points = _point_texts(sp.csr_array(model.points[vectors.terms]), saved)
     coefficients = (" ".join(map(str, row)) for row in (scale * vectors.laid_out.T + 0.0).tolist())
     return "\n".join([*lines, "SV", *(f"{coef} {point}" for coef, point in zip(coefficients, points)), ""])
 
@@ -148,9 +148,10 @@ def write(saved: SavedModel) -> str:
 def _refuse_preprocessing(saved: SavedModel) -> None:
     if saved.steps:
         raise InputError("LIBSVM's model file cannot hold scalers. Export the last step alone, or export to ONNX.")
-    if saved.recipe is not None and saved.recipe.encoding.text:
-        name = saved.recipe.encoding.text[0][0]
-        raise InputError(f"LIBSVM's model file cannot hold the encoding of the text column {name!r}. Encode it first.")
+    if saved.recipe is not None and (words := [*saved.recipe.encoding.text, *saved.recipe.encoding.dates]):
+        raise InputError(
+            f"LIBSVM's model file cannot hold the encoding of the column {words[0][0]!r}. Encode it first."
+        )
     if saved.recipe is not None and saved.recipe.scaling.method != "none":
         raise InputError("LIBSVM's model file cannot hold the scaling. Train with --scale none, or export to ONNX.")
 
@@ -188,8 +189,12 @@ def _grouped(model: KernelModel, labels: Array) -> _Vectors:
     return _Vectors(terms, layout.against_others(coef, owners, count)[:, terms], intercepts, classes)
 
 
-def _point_texts(points: Matrix, first_index: int, kernel_type: str) -> list[str]:
-    if kernel_type == "precomputed":
-        return [f"0:{column + 1}" for column in points.indices.tolist()]
+def _point_texts(points: Matrix, saved: SavedModel) -> list[str]:
+    """Features and serial numbers are counted as in the training file, if that was LIBSVM's."""
+    encoding = saved.recipe.encoding if saved.recipe else Encoding()
+    if isinstance(saved.kernel, Precomputed):
+        serials = encoding.serials or range(1, points.shape[1] + 1)
+        return [f"0:{serials[column]}" for column in points.indices.tolist()]
+    first_index = encoding.indices[0] if encoding.indices else 1 if saved.first_index is None else saved.first_index
     pairs = [f"{column + first_index}:{value}" for column, value in zip(points.indices.tolist(), points.data.tolist())]
     return [" ".join(pairs[start:end]) for start, end in zip(points.indptr, points.indptr[1:])]

@@ -109,9 +109,9 @@ def _preprocessed(saved: SavedModel, X: Tensor) -> Tensor:
 
 def _scaled(recipe: Recipe, X: Any) -> Tensor:
     scaling = recipe.scaling
-    if recipe.encoding.text:
+    if words := [*recipe.encoding.text, *recipe.encoding.dates]:
         raise InputError(
-            f"The ONNX graph takes numbers, and the column {recipe.encoding.text[0][0]!r} is text. "
+            f"The ONNX graph takes numbers, and the column {words[0][0]!r} is text or dates. "
             "Encode it as numbers before training, or leave it out with --ignore."
         )
     if scaling.fill:
@@ -119,7 +119,10 @@ def _scaled(recipe: Recipe, X: Any) -> Tensor:
     if scaling.origin:
         X = X - np.array(scaling.origin)
     if scaling.spread:
-        X = X / np.where(scaling.spread, scaling.spread, np.inf)
+        _require_room(recipe.encoding.n_features)
+        spread = np.zeros(recipe.encoding.n_features)
+        spread[list(scaling.columns) or slice(None)] = scaling.spread
+        X = X / np.where(spread, spread, np.inf)
     return X - np.sign(scaling.spread) if scaling.origin and scaling.method == "range" else X
 
 
