@@ -152,7 +152,6 @@ def test_a_search_is_saved_as_its_best_pipeline():
         assert_identical(reloaded(search.fit(X, TWO)), search, Z)
 
 
-@pytest.mark.xfail(reason="not yet")
 def test_the_command_line_applies_a_saved_pipelines_scalers(capsys):
     from svmqp.cli import main
 
