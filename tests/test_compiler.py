@@ -12,7 +12,7 @@ import numba
 import numpy as np
 import pytest
 from numba.core import event
-from numba.core.compiler import CompileResult
+from numba.core.compiler import Compiler, CompileResult
 
 from svmqp.compute import cache, compiler, simd
 from svmqp.compute.jit import jit, leaf, policy
@@ -173,15 +173,19 @@ def test_ctrl_c_while_a_function_returns_several_arrays():
 def test_numba_s_private_interface_is_as_the_compiler_assumes():
     """If this fails, the installed numba is newer than `svmqp/compute/compiler.py` supports."""
     plain = numba.njit(lambda x: x)
+    library = plain.targetctx.codegen().create_library("empty")
     for owner, names in [
         (plain, "_cache compile get_call_template"),
         (plain._cache, "load_overload save_overload"),
         (CompileResult, "_reduce _rebuild"),
-        (plain.targetctx.codegen(), "magic_tuple"),
+        (plain.targetctx.codegen(), "magic_tuple set_env _data_layout"),
+        (library, "_optimize_functions _optimize_final_module _finalize_final_module _ensure_finalized _finalized"),
+        (library, "_codegen codegen get_pointer_to_function enable_object_caching has_dynamic_globals"),
+        (Compiler, "compile_extra"),
         (plain.targetdescr.options, "_nrt no_cpython_wrapper no_cfunc_wrapper"),
         (numba.config, " ".join(compiler._SETTINGS)),
     ]:
-        assert [name for name in names.split() if not hasattr(owner, name)] == [], f"gone from numba's {owner}"
+        assert [name for name in names.split() if name not in dir(owner)] == [], f"gone from numba's {owner}"
 
 
 def test_integer_literals_share_one_compilation():

@@ -1,8 +1,7 @@
 """Turns a `Compilable` into machine code. Only this module and `intrinsics` import numba.
 
-Beyond numba's public interface, this module replaces a dispatcher's `_cache`, `compile` and `get_call_template`, stores
-a `CompileResult` by `_reduce` and `_rebuild`, and passes the options `_nrt` and `no_cpython_wrapper`.
-`tests/test_compiler.py` tests each of these by name.
+Beyond numba's public interface, this module replaces a dispatcher's cache and two of its methods, stores results as
+that cache would, and skips steps of a code library. `tests/test_compiler.py` lists every private name, and tests it.
 """
 
 import gc
@@ -15,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache as once
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import llvmlite
@@ -23,13 +22,15 @@ import numba
 import numpy as np
 from numba.core import serialize
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 
 from . import cache, intrinsics, simd
 from .jit import Compilable
 from .references import PACKAGE, code_objects, rebound
 
 if TYPE_CHECKING:
+    from llvmlite.binding import ModuleRef
     from numba.core.base import BaseContext
     from numba.core.dispatcher import Dispatcher
 
@@ -43,7 +44,9 @@ def dispatcher(function: Compilable) -> "Dispatcher":
     source = rebound(function.source, _compiled_meaning)
     # Machine code from different processes meets in one, where functions of one name must be the same function.
     source.__qualname__ = f"{source.__name__.strip('<>')}_{version(function)}"
-    compiled = numba.njit(**_OPTIONS, **function.options)(source)
+    compiled = numba.njit(
+        pipeline_class=_LeafCompiler if function.is_leaf else _Compiler, **_OPTIONS, **function.options
+    )(source)
     if not function.is_leaf:
         compiled._cache = _DiskCache(function)
     compiled.compile = _undisturbed()(compiled.compile)
@@ -57,6 +60,42 @@ def _compiled_meaning(value: object) -> object:
     if isinstance(value, FunctionType):
         value = intrinsics.MEANINGS.get(value, value)
     return dispatcher(value) if isinstance(value, Compilable) else value
+
+
+class _Library(JITCodeLibrary):
+    """A function's LLVM code. numba would optimise each part by itself before it optimises the whole."""
+
+    def _optimize_functions(self, module: "ModuleRef") -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _LeafLibrary(_Library):
+    """A leaf's LLVM code, which only goes into its callers'. numba would optimise it and make machine code of it."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _Compiler(Compiler):
+    library_class = _Library
+
+    def compile_extra(self, function: FunctionType) -> CompileResult:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _LeafCompiler(_Compiler):
+    library_class = _LeafLibrary
 
 
 @once

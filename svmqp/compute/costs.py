@@ -52,6 +52,50 @@ STACKED_VARIABLES = 600
 THREADED_VARIABLES = 600
 """Variables of a narrow problem from which solving several on threads pays; below that, threads queue for Python."""
 
+# The tiles. Sizes that name a cache follow from its size. `benchmarks/tiles.py` times each constant halved and doubled.
+
+ENTRY_WORK = 12
+"""What a kernel value costs besides its sum over the features."""
+
+SPARSE_TERM_WORK = 3
+"""What a stored entry of a sparse point costs in such a sum."""
+
+SHARED_WORK, SHARED_ELEMENTS = 8e6, 300_000
+"""The work, or the elements to copy, below which waking a thread costs more than it saves."""
+
+TASK_WORK = 4e9
+"""A thread's work between two chances for Ctrl-C: about a tenth of a second."""
+
+MIRRORED_WORK = 3e7
+"""The work of a symmetric product from which using the symmetry repays packing each strip by itself."""
+
+SHORT_STRIP, STRIP, SPARSE_STRIP = 128, 512, 768
+"""Columns that one task packs. A sparse row is looked up anew for each strip, so sparse strips are wider."""
+
+BAND_TILES = 4
+"""Tiles of rows that a thread takes at a time."""
+
+PANEL_ROWS = 24
+"""Rows below which a panel of them would be mostly empty."""
+
+PANEL_BYTES, PANEL_FEATURES = 400_000, 1024
+"""What stays in the L2 cache: the panels that rows stream past, and the features of one that a tile's rows share."""
+
+PACKED_FEATURES = 80
+"""The features of a panel that stay in the L1 cache while it is packed."""
+
+CHUNK = 2048
+"""Sparse columns that share an index, so that a row's sums over them stay in the L1 cache. At most 65,536."""
+
+FEW_FEATURES, COMMON_BYTES = 256, 64
+"""A sparse feature goes into panels if there are only so many, or if that takes only so many bytes for each entry."""
+
+SPARSE_FROM_ROWS, SPARSE_FROM_FEATURES, SPARSE_SHARE = 512, 32, 0.2
+"""Dense points are converted if there are this many, this wide, with less than this share of their entries set."""
+
+SCREENED_WORK = 1e9
+"""The work of a prediction from which a float32 pass, and then a float64 one over the doubtful rows, pays."""
+
 # Running uncompiled. `benchmarks/first_run.py` measures these.
 
 LOAD_SECONDS = 0.6
@@ -68,3 +112,47 @@ TURN_SECONDS = 1e-6
 
 NUMPY_LOOP_SECONDS, NUMPY_SECONDS_PER_ELEMENT = 1e-5, 2e-8
 """A loop whose turns numpy takes all together: its calls, and each of its turns."""
+
+NUMPY_ENTRY_SECONDS, NUMPY_TERM_SECONDS = 8e-9, 4e-10
+"""A kernel value by numpy, and each feature of its distance or dot product."""
+
+NUMPY_TERMS = 1 << 17
+"""Numbers that numpy takes at a time, so that a formula's temporaries stay in the caches."""
+
+SCIPY_DISTANCE_TERMS = 1e6
+"""Terms from which distances come from scipy, which is faster than numpy but takes a tenth of a second to import."""
+
+# The Gram matrix. The sizes are where the two ways took equally long on the jobs of `benchmarks/run.py`.
+
+READ_COST = 20.0
+"""The work that takes as long as copying an entry of a stored matrix into a block."""
+
+CALLED_COST = 1000.0
+"""The work assumed for an entry of a Python function. It is set high, not measured, so that blocks stay small."""
+
+ALWAYS_STORED, STORED_IF_WIDE, MOST_STORED = 300, 2000, 7000
+"""Points up to which K is stored whole: always; if they are wide; and if they also have a feature for every six."""
+
+STORED_WIDTH = 96
+"""The work of a dot product from which points count as wide for that."""
+
+CACHED_WIDTH = 200
+"""The work of a dot product from which a kept row repays the fresh memory that it takes."""
+
+SMALL_MAP = 100
+"""Features of φ up to which going through w beats a polynomial kernel's own entries."""
+
+MERGED_FROM, MERGED_SHARE = 1000, 0.03
+"""Points from which repeats are looked for, and the share that must repeat for merging them to pay."""
+
+SUMMED_ENTRIES = 250_000
+"""Stored entries that a thread must have to add up, for waking it to pay."""
+
+TESTED_BLOCK = 512
+"""Points of a block whose Cholesky factorisation takes about a millisecond, by `CHOLESKY_SECONDS_PER_CUBE`."""
+
+REMOTE_WORK, REMOTE_BLOCK = 2e9, 2048
+"""The work that takes as long as one request to Dask's workers, and the variables of a block that repays one.
+
+Both were found with `benchmarks/cluster.py`.
+"""

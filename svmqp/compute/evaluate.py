@@ -1,82 +1,65 @@
-"""Blocks and products of a kernel, in bounded memory and on all cores."""
+"""Blocks and products of a kernel, in bounded memory: by the tiles on all cores, or by numpy while that is quicker."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..support.checks import Matrix
-from . import sparse, tiles
-from .points import Points, in_layout
-from .program import TILE, Program, trace
-from .simd import BYTES
-from .threads import in_slices, share, thread_count, together
+from . import costs, dense, jit, sparse
+from .blocks import empty_block, padded, whole_vectors
+from .pair import Pair
+from .points import Flat, Points, in_layout
+from .program import CHI2, DOT, L1, MEASURES, OVERLAP, SQDIST, TILE, Function, Program, trace
+from .threads import share, thread_count, together
+from .tiles import Mix, Outputs, Own, Plan, sweep_dense, sweep_sparse
+from .verify import require_agreement
 
-_PIECE_BYTES = 1 << 25  # of packed columns, or of a block that numpy computes
-_SHARED_WORK = 8e6  # multiplications below which waking a thread costs more than it saves
-_MIRRORED_WORK = 3e7
-_TASK_WORK = 4e9  # multiplications between two chances for Ctrl-C
-_SPARSE_STRIP = 768  # columns; a sparse row is looked up anew for each strip
-_BAND = 4  # tiles of rows that a thread takes at a time
-_NO_MIX = np.empty(0, np.int64), np.empty(0, np.int64)
-_OVERHEAD = 12  # what an entry costs besides its dot product, in multiplications
+__all__ = ["Columns", "Combinations", "Formula", "Pair", "empty_block", "matrix", "padded", "symmetric_product"]
+
+Array = np.ndarray
+
+_PIECE_BYTES = 1 << 25  # of packed columns, or of a block that a user's function computes
+_NOTHING = {
+    dtype: Outputs(none, np.empty(0), none.reshape(0, 0), none, none, Mix(none, *[np.empty(0, np.int64)] * 2))
+    for dtype in (np.float32, np.float64)
+    for none in [np.empty(0, dtype)]
+}
+_verified: set[object] = set()  # the kinds of formula, with the layout, whose tiles have been compared with numpy
 
 
 class Formula:
-    """A function of a `Pair`, with its compiled program if it has one."""
+    """A function of a `Pair`, with its program for the tiles if it has one."""
 
-    def __init__(self, function: Callable[[Any], Any]) -> None:
+    def __init__(self, function: Function) -> None:
         self.function = function
-        self.program: Program | None = trace(function)
+        self.program = program = trace(function)
+        self.kind = program and (getattr(function, "__code__", None), program.outline())
+        """Equal for formulas that differ only a little in their constants, and so take one path through the tiles."""
 
     def absolute(self) -> "Formula":
         """The formula's absolute value, which scales its rounding error."""
         return Formula(lambda pair: abs(self.function(pair)))
 
 
-class Pair:
-    """What a formula reads: matrices with an entry for each row x of X and each row z of Z."""
-
-    def __init__(self, X: Matrix, Z: Matrix) -> None:
-        self.X, self.Z = X, Z
-
-    @cached_property
-    def dot(self) -> np.ndarray:
-        """x·z"""
-        return matrix(_DOT, self.X, self.Z)
-
-    @cached_property
-    def sqdist(self) -> np.ndarray:
-        """‖x − z‖₂²"""
-        return matrix(_SQDIST, self.X, self.Z)
-
-    @cached_property
-    def l1(self) -> np.ndarray:
-        """‖x − z‖₁"""
-        return matrix(_L1, self.X, self.Z)
+_PLAIN = [Formula(attrgetter(name)) for name in MEASURES]
 
 
-_DOT, _SQDIST, _L1 = Formula(lambda p: p.dot), Formula(lambda p: p.sqdist), Formula(lambda p: p.l1)
+class _FastPair(Pair):
+    """For a formula that only numpy can finish: its measures may still come from the tiles."""
+
+    def _measure(self, measure: int) -> Array:
+        return matrix(_PLAIN[measure], self.X, self.Z)
 
 
-def padded(count: int, dtype: Any) -> int:
-    """`count`, rounded up to whole vectors."""
-    lanes = BYTES // (4 if dtype is np.float32 else 8)
-    return -(-count // lanes) * lanes
+class _Piece(NamedTuple):
+    """Some columns, as the tiles read them."""
 
-
-def empty_block(height: int, width: int, dtype: Any, reuse: list[np.ndarray] | None = None) -> np.ndarray:
-    """An unset matrix whose rows are whole vectors and start on cache lines.
-
-    It takes over the memory kept in `reuse`, if that is given: fresh pages cost more than kernel values do.
-    """
-    width = padded(width, dtype)
-    size, reuse = height * width * (4 if dtype is np.float32 else 8), [] if reuse is None else reuse
-    if not reuse or len(reuse[0]) < size:
-        memory = np.empty(size + 64, np.uint8)
-        reuse[:] = [memory[-memory.ctypes.data % 64 :]]
-    return reuse[0][:size].view(dtype).reshape(height, width)
+    packed: dense.Packed | sparse.Packed
+    own: Array
 
 
 class Columns:
@@ -85,117 +68,162 @@ class Columns:
     An entry never depends on which other rows are evaluated with it, nor on the number of threads.
     """
 
-    def __init__(self, formula: Formula, Z: Points, chosen: np.ndarray | None = None, room: int = _PIECE_BYTES) -> None:
+    def __init__(self, formula: Formula, Z: Points, chosen: Array | None = None, room: int = _PIECE_BYTES) -> None:
         self.formula, self.Z = formula, Z
         self.chosen = np.arange(Z.n) if chosen is None else chosen
         per_column = sparse.bytes_per_column(Z.X) if Z.sparse else 8 * Z.d
-        self._piece = padded(int(room // (per_column + 8)) + 1, np.float32)
-        self._packed: Any = None
+        self._width = padded(int(room // (per_column + 8)) + 1, np.float32)
+        self._only_piece: _Piece | None = None
 
-    def dot(self, X: Points, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    def dot(self, X: Points, coef: Array, rows: Array | None = None) -> Array:
         """Σⱼ coefⱼ k(x, zⱼ), in float64, for the given rows of X."""
         rows = np.arange(X.n) if rows is None else rows
         sums = np.zeros(len(rows))
-        if self.formula.program is None:
+        if (program := self._program_for(len(rows))) is None:
             for part, block in self._numpy_blocks(X, rows):
-                sums[part] = block @ coef
-        elif len(coef):
-            weights = _whole_vectors(coef, X.dtype)
-            for start, packed in self._pieces():
-                self._sweep(X, rows, packed, weights[start:], sums, np.empty((0, 0), X.dtype))
+                sums[part] = np.einsum("ij,j->i", block, coef)
+        else:
+            weights, none = whole_vectors(coef, X.dtype), _NOTHING[X.dtype]
+            for start, piece in self._pieces(program):
+                outputs = Outputs(weights[start:], sums, none.K, none.row_coef, none.column_sums, none.mix)
+                self._sweep(program, X, rows, piece, outputs)
         return sums
 
-    def block(self, X: Points, rows: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
+    def block(self, X: Points, rows: Array | None = None, out: Array | None = None) -> Array:
         """The matrix k(x, zⱼ) for the given rows of X; a view of `out`, an `empty_block`, if given."""
-        rows = np.arange(X.n) if rows is None else rows
-        K = empty_block(len(rows), len(self.chosen), X.dtype) if out is None else out
-        if self.formula.program is None:
+        rows, count = np.arange(X.n) if rows is None else rows, len(self.chosen)
+        K = empty_block(len(rows), count, X.dtype) if out is None else out
+        if (program := self._program_for(len(rows))) is None:
+            K[: len(rows), count:] = 0
             for part, block in self._numpy_blocks(X, rows):
-                K[part, : len(self.chosen)] = block
-        elif len(self.chosen) <= self._piece:
-            self._sweep(X, rows, next(self._pieces())[1], np.empty(0, X.dtype), np.empty(0), K)
+                with np.errstate(over="ignore"):
+                    K[part, :count] = block
+        elif count <= self._width:
+            self._sweep(program, X, rows, next(self._pieces(program))[1], _writing(K))
         else:
-            for start in range(0, len(self.chosen), self._piece):
-                piece = Columns(self.formula, self.Z, self.chosen[start : start + self._piece])
-                K[:, start : start + len(piece.chosen)] = piece.block(X, rows)
-        return K[:, : len(self.chosen)]
+            for start in range(0, count, self._width):
+                some = Columns(self.formula, self.Z, self.chosen[start : start + self._width])
+                K[:, start : start + len(some.chosen)] = some.block(X, rows)
+        return K[:, :count]
 
-    def _numpy_blocks(self, X: Points, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        if len(self.chosen):
-            Z, height = self.Z.X[self.chosen], _PIECE_BYTES // (8 * len(self.chosen)) + 1
-            for top in range(0, len(rows), height):
-                part = slice(top, top + height)
-                yield part, self.formula.function(Pair(X.X[rows[part]], Z))
+    def _program_for(self, height: int) -> Program | None:
+        """The program, if the tiles are to evaluate that many rows; they are then known to agree with the formula."""
+        program, Z, entries = self.formula.program, self.Z, height * len(self.chosen)
+        if program is None or not entries:
+            return None
+        if not jit.compiles():
+            seconds = entries * _numpy_seconds(program, Z)
+            if not jit.compiles(seconds):
+                jit.spend(seconds)
+                return None
+        if Z.dtype is np.float64 and (self.formula.kind, Z.sparse) not in _verified:
+            sample = np.array([0, Z.n // 2, Z.n - 1])
+            K = np.empty((3, padded(3, np.float64)))
+            _run_tiles(program, Z, Z.flat, sample, _pack(program, Z, Z.flat, Z.span, sample), _writing(K))
+            require_agreement(self.formula.function, Z.dense_rows(sample), K[:, :3])
+            _verified.add((self.formula.kind, Z.sparse))
+        return program
 
-    def _pieces(self) -> Iterator[tuple[int, Any]]:
-        if len(self.chosen) <= self._piece:
-            self._packed = self._packed or self._pack(self.chosen)
-            yield 0, self._packed
-        else:
-            for start in range(0, len(self.chosen), self._piece):
-                yield start, self._pack(self.chosen[start : start + self._piece])
-
-    def _pack(self, chosen: np.ndarray) -> Any:
-        Z, width = self.Z, padded(len(chosen), self.Z.dtype)
-        if Z.sparse:
-            return Z.flat, chosen, *sparse.pack(Z.flat, chosen, np.zeros(Z.d, np.int32))
-        panels = empty_block(1, width * Z.d, Z.dtype)[0]
-        in_slices(
-            lambda part: tiles.pack_dense(Z.flat[0], Z.d, chosen[part], panels[part.start * Z.d :]),
-            len(chosen),
-            panels.size,
-        )
-        return Z.flat, chosen, panels, panels[:0], sparse.no_index(Z.dtype)
-
-    def _sweep(
-        self, X: Points, rows: np.ndarray, packed: Any, coef: np.ndarray, sums: np.ndarray, K: np.ndarray
-    ) -> None:
-        program, outputs = tuple(self.formula.program or ()), (coef, sums, K, coef[:0], coef[:0], (coef[:0], *_NO_MIX))
-        symmetric = not len(coef) and X is self.Z and rows is self.chosen
-        each = len(packed[1]) * (X.width + _OVERHEAD) * (1 if X.dtype is np.float32 else 2)
-        threads = thread_count() if len(rows) * each >= _SHARED_WORK else 1
-        # A block with many columns is also shared out by columns, so it needs no small bands to keep threads even.
-        pieces = 1 if not len(coef) and packed[2].nbytes > 8 * tiles.PANEL_BYTES else 4 * threads
-        band = TILE * max(1, min(_BAND, -(-len(rows) // (TILE * pieces))))
-        height = band * threads * (int(_TASK_WORK // (each * band + 1)) + 1)
+    def _numpy_blocks(self, X: Points, rows: Array) -> Iterator[tuple[slice, Array]]:
+        if not len(self.chosen):
+            return
+        Z, is_traced = self.Z.X[self.chosen], self.formula.program is not None
+        entries = costs.NUMPY_TERMS if is_traced and not self.Z.sparse else _PIECE_BYTES // 8
+        height = entries // len(self.chosen) + 1
         for top in range(0, len(rows), height):
-            plan = top, min(top + height, len(rows)), band, symmetric
-            together(partial(tiles.sweep, X.flat, X.d, rows, packed, program, outputs, plan, tickets()), threads)
+            part = slice(top, min(top + height, len(rows)))
+            if is_traced:
+                with np.errstate(all="ignore"):  # as in the tiles; whoever uses the values checks that they are finite
+                    block = self.formula.function(Pair(X.X[rows[part]], Z))
+                yield part, np.broadcast_to(block, (part.stop - top, len(self.chosen)))
+            else:
+                yield part, self.formula.function(_FastPair(X.X[rows[part]], Z))
+
+    def _pieces(self, program: Program) -> Iterator[tuple[int, _Piece]]:
+        Z = self.Z
+        if len(self.chosen) <= self._width:
+            self._only_piece = self._only_piece or _pack(program, Z, Z.flat, Z.span, self.chosen)
+            yield 0, self._only_piece
+        else:
+            for start in range(0, len(self.chosen), self._width):
+                yield start, _pack(program, Z, Z.flat, Z.span, self.chosen[start : start + self._width])
+
+    def _sweep(self, program: Program, X: Points, rows: Array, piece: _Piece, outputs: Outputs) -> None:
+        is_block, flat = not len(outputs.coef), X.numbered_as(self.Z)
+        symmetric = is_block and X is self.Z and rows is self.chosen
+        row_work = len(piece.packed.columns) * (X.width + costs.ENTRY_WORK) * (1 if X.dtype is np.float32 else 2)
+        threads = thread_count() if len(rows) * row_work >= costs.SHARED_WORK else 1
+        # A block with many columns is also shared out by columns, so it needs no small bands to keep threads even.
+        parts = 1 if is_block and piece.packed.panels.nbytes > 8 * costs.PANEL_BYTES else 4 * threads
+        band = TILE * max(1, min(costs.BAND_TILES, -(-len(rows) // (TILE * parts))))
+        height = band * threads * (int(costs.TASK_WORK // (row_work * band + 1)) + 1)
+        for top in range(0, len(rows), height):
+            plan = Plan(top, min(top + height, len(rows)), band, symmetric)
+            _run_tiles(program, X, flat, rows, piece, outputs, plan, threads)
 
 
-def tickets() -> np.ndarray:
-    return np.zeros(1, np.int64)
+def _numpy_seconds(program: Program, Z: Points) -> float:
+    """What numpy takes for one kernel value."""
+    needs = program.needs.tolist()
+    if Z.sparse:
+        fast, slow = needs[DOT] + needs[SQDIST], 10 * (needs[L1] + needs[CHI2] + needs[OVERLAP])
+    else:
+        fast, slow = needs[DOT] + needs[SQDIST] + needs[L1], 8 * (needs[CHI2] + needs[OVERLAP])
+    per_term = costs.NUMPY_TERM_SECONDS * (3 if Z.sparse else 1)
+    return costs.NUMPY_ENTRY_SECONDS * (3 if Z.sparse else 1) + per_term * Z.width * (fast + slow)
 
 
-def _whole_vectors(values: np.ndarray, dtype: Any) -> np.ndarray:
-    extended = np.zeros(padded(len(values), dtype), dtype)
-    extended[: len(values)] = values
-    return extended
+def _writing(K: Array) -> Outputs:
+    none = _NOTHING[K.dtype.type]
+    return Outputs(none.coef, none.sums, K, none.row_coef, none.column_sums, none.mix)
+
+
+def _pack(program: Program, Z: Points, flat: Flat, span: int, chosen: Array) -> _Piece:
+    """`flat` holds the points Z, with features numbered below `span`."""
+    own = whole_vectors(Z.own[:, chosen], Z.dtype) if program.reads_own else _NOTHING[Z.dtype].K
+    return _Piece(sparse.pack(flat, span, chosen) if Z.sparse else dense.pack(flat, span, chosen), own)
+
+
+def _run_tiles(
+    program: Program,
+    X: Points,
+    flat: Flat,
+    rows: Array,
+    piece: _Piece,
+    outputs: Outputs,
+    plan: Plan | None = None,
+    threads: int = 1,
+) -> None:
+    """By default, for all the rows and on this thread. `flat` holds the points X, numbered as the piece's are."""
+    plan = plan or Plan(0, len(rows), TILE * costs.BAND_TILES, False)
+    sweep, own = sweep_sparse if X.sparse else sweep_dense, Own(X.own if program.reads_own else piece.own, piece.own)
+    together(partial(sweep, flat, rows, piece.packed, own, program, outputs, plan, np.zeros(1, np.int64)), threads)
 
 
 def gains_from_symmetry(X: Points, count: int) -> bool:
     """Whether `symmetric_product` beats a plain one for that many points."""
-    return count >= 3 * _SPARSE_STRIP if X.sparse else count**2 * (X.width + _OVERHEAD) >= _MIRRORED_WORK
+    if X.sparse:
+        return count >= 3 * costs.SPARSE_STRIP
+    return count**2 * (X.width + costs.ENTRY_WORK) >= costs.MIRRORED_WORK
 
 
-def symmetric_product(formula: Formula, X: Points, chosen: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def symmetric_product(formula: Formula, X: Points, chosen: Array, coef: Array) -> Array:
     """K @ coef for the Gram matrix of the chosen points, from its lower triangle, a strip of columns at a time."""
-    program, sums = tuple(formula.program or ()), np.zeros(len(chosen))
-    strip = _SPARSE_STRIP if X.sparse else 128 if len(chosen) < 4000 else 512
+    columns = Columns(formula, X, chosen)
+    if (program := columns._program_for(len(chosen) if jit.compiles() else 0)) is None:
+        return columns.dot(X, coef, chosen)
+    strip = costs.SPARSE_STRIP if X.sparse else costs.SHORT_STRIP if len(chosen) < 8 * costs.STRIP else costs.STRIP
 
-    def task(left: int) -> np.ndarray:
-        columns, weights = chosen[left : left + strip], _whole_vectors(coef[left : left + strip], X.dtype)
+    def task(left: int) -> Array:
+        columns, weights = chosen[left : left + strip], whole_vectors(coef[left : left + strip], X.dtype)
         below, part, mirror = coef[left:].astype(X.dtype), np.zeros(len(chosen) - left), np.zeros_like(weights)
         below[:strip] = 0  # the square on the diagonal is summed whole
-        packed = Columns(formula, X, columns)._pack(columns)
-        outputs = weights, part, np.empty((0, 0), X.dtype), below, mirror, (below[:0], *_NO_MIX)
-        tiles.sweep(
-            X.flat, X.d, chosen[left:], packed, program, outputs, (0, len(part), TILE * _BAND, False), tickets()
-        )
+        outputs = _NOTHING[X.dtype]._replace(coef=weights, sums=part, row_coef=below, column_sums=mirror)
+        _run_tiles(program, X, X.flat, chosen[left:], _pack(program, X, X.flat, X.span, columns), outputs)
         part[: len(columns)] += mirror[: len(columns)]
         return part
 
-    strips = range(0, len(chosen), strip)
+    sums, strips = np.zeros(len(chosen)), range(0, len(chosen), strip)
     for batch in range(0, len(strips), 64):  # summed in order, so that the result never depends on timing
         for part in share(task, strips[batch : batch + 64]):
             sums[len(sums) - len(part) :] += part
@@ -215,40 +243,42 @@ def chunks(X: Matrix, like: Points) -> Iterator[Points]:
 class Combinations:
     """Σⱼ coef[r, j] k(·, zⱼ) for each row r of the sparse array `coef`, with each kernel value computed once."""
 
-    def __init__(self, columns: Columns, coef: Any) -> None:
+    def __init__(self, columns: Columns, coef: sp.csr_array | sp.csc_array) -> None:
         self.columns, self.coef = columns, coef.tocsc()
-        self._mix = self.coef.data, self.coef.indices.astype(np.int64), self.coef.indptr.astype(np.int64)
+        self._mix = Mix(self.coef.data, self.coef.indices.astype(np.int64), self.coef.indptr.astype(np.int64))
 
-    def __call__(self, X: Matrix) -> np.ndarray:
+    def __call__(self, X: Matrix) -> Array:
         """The sums at each row of X."""
         return np.concatenate([self.at(points, np.arange(points.n)) for points in chunks(X, self.columns.Z)])
 
-    def at(self, X: Points, rows: np.ndarray) -> np.ndarray:
-        """The sums for the given rows of X, a row for each."""
+    def at(self, X: Points, rows: Array) -> Array:
+        """The sums for the given rows of X, a row for each. Those rows fill the panels, and the zⱼ stream past."""
         columns, count = self.columns, self.coef.shape[0]
-        Z, program, sums = columns.Z, columns.formula.program, np.zeros((len(rows), count))
-        if program is None:
+        if len(rows) < costs.PANEL_ROWS:
+            return (self.coef @ columns.block(X, rows).T).T
+        Z, sums = columns.Z, np.zeros((len(rows), count))
+        if (program := columns._program_for(len(rows))) is None:
             for part, block in columns._numpy_blocks(X, rows):
                 sums[part] = (self.coef @ block.T).T
             return sums
-        if len(rows) < 24:  # too few to fill a panel
-            return (self.coef @ columns.block(X, rows).T).T
-        most = _SPARSE_STRIP if X.sparse else max(1, min(256, tiles.PANEL_BYTES // (8 * (count + X.d))))
-        width, none = padded(min(most, -(-len(rows) // thread_count())), np.float64), np.empty(0)
+        if X.sparse:  # the order of a sparse sum depends on the strip, so the strips may not depend on the threads
+            most = min(costs.SPARSE_STRIP, -(-len(rows) // 2))
+        else:
+            most = min(costs.STRIP // 2, costs.PANEL_BYTES // (8 * (count + X.d)), -(-len(rows) // thread_count()))
+        width, flat = padded(max(most, 1), np.float64), X.numbered_as(Z)
 
         def task(left: int) -> None:
             strip = rows[left : left + width]
-            K, packed = empty_block(count, len(strip), np.float64), Columns(columns.formula, X, strip)._pack(strip)
+            K, piece = empty_block(count, len(strip), np.float64), _pack(program, X, flat, Z.span, strip)
             K[:] = 0
-            outputs, plan = (none, none, K, none, none, self._mix), (0, len(columns.chosen), TILE * _BAND, False)
-            tiles.sweep(Z.flat, Z.d, columns.chosen, packed, tuple(program), outputs, plan, tickets())
+            _run_tiles(program, Z, Z.flat, columns.chosen, piece, _NOTHING[np.float64]._replace(K=K, mix=self._mix))
             sums[left : left + width] = K[:, : len(strip)].T
 
         share(task, range(0, len(rows), width))
         return sums
 
 
-def matrix(formula: Formula, X: Matrix, Z: Matrix) -> np.ndarray:
+def matrix(formula: Formula, X: Matrix, Z: Matrix) -> Array:
     """The formula for every row of X with every row of Z."""
     if formula.program is not None and isinstance(X, np.ndarray) != isinstance(Z, np.ndarray):
         X, Z = in_layout(X, sparse=True), in_layout(Z, sparse=True)

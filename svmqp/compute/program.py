@@ -8,14 +8,27 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+Value: TypeAlias = Any
+"""What a formula computes with: an array, a number, or a symbol that stands for an array."""
+Function: TypeAlias = Callable[[Any], Value]
+"""A formula. Its argument is a `Pair`, or something that stands for one."""
+
 TILE = 32  # rows, and so vectors in a register
-DOT, SQDIST, L1 = range(3)  # the registers that a tile starts with
-AFFINE, EXP2, SQRT, ADD, MULTIPLY, ABSOLUTE = range(6)
+MEASURES = "dot", "sqdist", "l1", "chi2", "overlap"
+
+# The registers that a tile starts with: the measures of (x, z), then DOT and OVERLAP of (x, x), and those of (z, z).
+DOT, SQDIST, L1, CHI2, OVERLAP = range(5)
+LEFT, RIGHT, INPUTS = 5, 7, 9
+
+AFFINE, EXP2, SQRT, ADD, MULTIPLY, ABSOLUTE, DIVIDE, QUOTIENT = range(8)
+
+CANCELLED = 1 / 1024
+"""A squared distance that comes from dot products has lost too many digits if it is below this share of the norms."""
 
 
 class Untraceable(Exception):
@@ -29,27 +42,71 @@ class Program(NamedTuple):
     """
 
     needs: np.ndarray
+    """Which of the first `INPUTS` registers are read."""
     steps: np.ndarray
     constants: np.ndarray
+    reads_own: bool
+    """Whether any from `LEFT` on is."""
+
+    def outline(self) -> bytes:
+        """The steps, and each constant's order of magnitude."""
+        return self.steps.tobytes() + np.frexp(self.constants)[1].tobytes()
+
+
+class Alone:
+    """The pairs (x, x) of some points, on which any formula can be run."""
+
+    sqdist = l1 = chi2 = 0.0
+
+    def __init__(self, own: Callable[[int], Value]) -> None:
+        self._own = own
+
+    @property
+    def dot(self) -> Value:
+        """‖x‖²"""
+        return self._own(DOT)
+
+    @property
+    def overlap(self) -> Value:
+        """Σx"""
+        return self._own(OVERLAP)
+
+    @property
+    def left(self) -> "Alone":
+        return self
+
+    right = left
+
+
+def quotient(a: Value, b: Value) -> Value:
+    """a / b, but 0 where b is 0. For use in formulas."""
+    for operand in a, b:
+        if hasattr(operand, "__quotient__"):
+            return operand.__quotient__(a, b)
+    return np.divide(a, b, out=np.zeros(np.broadcast(a, b).shape), where=b != 0)[()]
 
 
 class _Recorder:
     """Stands for a pair of points, and collects the steps taken from its measures."""
 
     def __init__(self) -> None:
-        self.needs = np.zeros(3, dtype=bool)
+        self.needs = [False] * INPUTS
         self.steps: list[tuple[int, int, int, int]] = []
         self.constants: list[tuple[float, float]] = []
 
-    def __getattr__(self, name: str) -> "_Symbol":
-        register = {"dot": DOT, "sqdist": SQDIST, "l1": L1}.get(name)
-        if register is None:
-            raise Untraceable
+    def __getattr__(self, name: str) -> "_Symbol | Alone":
+        if name in MEASURES:
+            return self.read(MEASURES.index(name))
+        if name in ("left", "right"):
+            return Alone(lambda measure: self.read((LEFT if name == "left" else RIGHT) + (measure == OVERLAP)))
+        raise Untraceable
+
+    def read(self, register: int) -> "_Symbol":
         self.needs[register] = True
         return _Symbol(self, register)
 
     def step(self, code: int, a: "_Symbol", b: int = 0) -> "_Symbol":
-        to = L1 + 1 + len(self.steps)
+        to = INPUTS + len(self.steps)
         self.steps.append((code, to, a.register, b))
         self.constants.append((a.scale, a.shift))
         return _Symbol(self, to)
@@ -64,13 +121,28 @@ class _Symbol(NDArrayOperatorsMixin):
     scale: float = 1.0
     shift: float = 0.0
 
-    def settled(self) -> "_Symbol":
-        return self if (self.scale, self.shift) == (1, 0) else self.recorder.step(AFFINE, self)
+    @property
+    def is_settled(self) -> bool:
+        return (self.scale, self.shift) == (1, 0)
 
-    def __array__(self, *arguments: Any, **keywords: Any) -> np.ndarray:
+    def settled(self) -> "_Symbol":
+        return self if self.is_settled else self.recorder.step(AFFINE, self)
+
+    def __bool__(self) -> bool:
         raise Untraceable
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+    def __array__(self, *arguments: object, **keywords: object) -> np.ndarray:
+        raise Untraceable
+
+    def __quotient__(self, a: Value, b: Value, code: int = QUOTIENT) -> "_Symbol":
+        if isinstance(b, Real) and (b or code == QUOTIENT):
+            return a * (1 / b if b else 0.0)
+        if not isinstance(b, _Symbol) or not isinstance(a, Real | _Symbol):
+            raise Untraceable
+        b = b.settled()
+        return self.recorder.step(code, b * 0.0 + a if isinstance(a, Real) else a, b.register)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Value, **keywords: object) -> "_Symbol":
         if method != "__call__" or keywords:
             raise Untraceable
         first, last = inputs[0], inputs[-1]
@@ -83,16 +155,17 @@ class _Symbol(NDArrayOperatorsMixin):
             return self.recorder.step(EXP2, self * math.log2(math.e))
         if ufunc in (np.sqrt, np.absolute):
             return self.recorder.step(SQRT if ufunc is np.sqrt else ABSOLUTE, self)
+        if ufunc is np.divide:
+            return self.__quotient__(first, last, DIVIDE)
         if ufunc in (np.add, np.multiply) and isinstance(other, _Symbol):
-            return self.recorder.step(ADD if ufunc is np.add else MULTIPLY, self, other.settled().register)
+            a, b = (other, self) if self.is_settled else (self, other)
+            return self.recorder.step(ADD if ufunc is np.add else MULTIPLY, a, b.settled().register)
         if isinstance(other, Real):
             number = float(other)
             if ufunc is np.add:
                 return replace(self, shift=self.shift + number)
             if ufunc is np.multiply:
                 return replace(self, scale=self.scale * number, shift=self.shift * number)
-            if ufunc is np.divide and first is self:
-                return self * (1 / number)
             if ufunc is np.power and first is self and number.is_integer() and number >= 0:
                 return self._power(int(number))
         raise Untraceable
@@ -105,7 +178,7 @@ class _Symbol(NDArrayOperatorsMixin):
         return root * root * base if degree % 2 else root * root
 
 
-def trace(formula: Callable[[Any], Any]) -> Program | None:
+def trace(formula: Function) -> Program | None:
     """The program of a formula, or None if only numpy can evaluate it."""
     recorder = _Recorder()
     try:
@@ -117,4 +190,5 @@ def trace(formula: Callable[[Any], Any]) -> Program | None:
     if not recorder.steps or value.settled().register != recorder.steps[-1][1]:
         recorder.step(AFFINE, value)
     steps = np.array(recorder.steps, dtype=np.int64).reshape(-1, 4)
-    return Program(recorder.needs, steps, np.array(recorder.constants, dtype=float).reshape(-1, 2))
+    constants = np.array(recorder.constants, dtype=float).reshape(-1, 2)
+    return Program(np.array(recorder.needs), steps, constants, any(recorder.needs[LEFT:]))

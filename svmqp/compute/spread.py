@@ -3,18 +3,21 @@
 import sys
 from collections.abc import Callable, Sequence
 
-from .threads import Result, Task, inside_task, share
+from .threads import Result, Task, configured_jobs, inside_task, share
 
 
-def spread(function: Callable[[Task], Result], tasks: Sequence[Task], threads: bool = True) -> list[Result]:
+def spread(
+    function: Callable[[Task], Result], tasks: Sequence[Task], threads: bool = True, portable: bool = True
+) -> list[Result]:
     """The results in order, from the backend of `joblib.parallel_config` if one is set, or else from threads.
 
-    Pass `threads=False` for work that is too small for them, or that calls cvxpy or a user's code.
+    Pass `threads=False` for work that is too small for them, or that calls cvxpy or a user's code. Pass
+    `portable=False` for work on rows that Dask's workers hold: as a task there, it would wait for its own thread.
     """
-    if len(tasks) > 1 and goes_to_joblib():
+    if portable and len(tasks) > 1 and goes_to_joblib():
         from joblib import Parallel, delayed
 
-        return Parallel(n_jobs=-1)(delayed(function)(task) for task in tasks)
+        return Parallel(n_jobs=configured_jobs() or -1)(delayed(function)(task) for task in tasks)
     return share(function, tasks) if threads else [function(task) for task in tasks]
 
 
@@ -24,4 +27,4 @@ def goes_to_joblib() -> bool:
     if joblib is None or inside_task():
         return False
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-    return not getattr(backend, "uses_threads", False) and not backend.nesting_level
+    return not getattr(backend, "uses_threads", False) and not backend.nesting_level and configured_jobs() != 1

@@ -1,11 +1,16 @@
 """A thread pool that is safe under users' own threads and forks, and changes no global setting."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import TypeVar
+
+from . import costs
+from .jit import compiles
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -15,10 +20,17 @@ _local = threading.local()
 
 @cache
 def _cores() -> int:
-    """The usable cores, capped by OMP_NUM_THREADS, which joblib and Dask set in their workers."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that affinity and a container's quota allow, capped by OMP_NUM_THREADS, as in joblib's workers."""
+    from joblib import cpu_count
+
     cap = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(cap))) if cap.isdigit() else cores
+    return max(1, min(cpu_count(), int(cap))) if cap.isdigit() else cpu_count()
+
+
+def configured_jobs() -> int | None:
+    """The `n_jobs` of `joblib.parallel_config`, if it is set."""
+    joblib = sys.modules.get("joblib.parallel")  # nobody has configured it if it is not loaded
+    return joblib.get_active_backend()[1] if hasattr(joblib, "get_active_backend") and joblib else None
 
 
 @cache
@@ -37,7 +49,10 @@ def inside_task() -> bool:
 
 def thread_count() -> int:
     """How many threads `share` would use here."""
-    return 1 if inside_task() else _cores()
+    if inside_task():
+        return 1
+    cores, jobs = _cores(), configured_jobs()
+    return cores if jobs is None else max(1, min(cores, jobs if jobs > 0 else cores + 1 + jobs))
 
 
 def raise_if_abandoned() -> None:
@@ -51,12 +66,18 @@ class _Abandoned(BaseException):
 
 
 def share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    """`[function(task) for task in tasks]`, with each thread, the caller's too, taking the next task."""
-    helpers = min(thread_count(), len(tasks)) - 1
-    if helpers < 1:
-        return [function(task) for task in tasks]
+    """`[function(task) for task in tasks]`, with each thread, the caller's too, taking the next task.
+
+    Uncompiled code holds the GIL, so until the process compiles the caller works alone.
+    """
     results: dict[int, Result] = {}
-    queue, stop = enumerate(tasks), threading.Event()
+    while len(results) < len(tasks) and not compiles():
+        results[len(results)] = function(tasks[len(results)])
+    queue, left = islice(enumerate(tasks), len(results), None), len(tasks) - len(results)
+    helpers = min(thread_count(), left) - 1 if left > 1 else 0
+    if not helpers:
+        return [*results.values(), *(function(task) for _, task in queue)]
+    stop = threading.Event()
 
     def work() -> None:
         _local.stop = stop
@@ -94,7 +115,7 @@ def together(function: Callable[[], object], threads: int) -> None:
 
 def in_slices(function: Callable[[slice], object], rows: int, elements: int) -> None:
     """Cover the rows with slices of whole multiples of 64, on all threads if enough elements are to be copied."""
-    if elements < 300_000:
+    if elements < costs.SHARED_ELEMENTS or not compiles():
         function(slice(0, rows))
         return
     height = -(-rows // (64 * thread_count())) * 64

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..compute import costs, jit
 from ..compute.evaluate import Columns
 from ..compute.points import Points
 from ..kernels import RBF, RKHSFunction
@@ -12,7 +13,6 @@ from ..support.checks import Matrix
 Array = np.ndarray
 
 _ROUNDING = 2.0**-24
-_WORK = 1e9  # multiplications from which two passes pay
 
 
 def screened(w: RKHSFunction, offset: float, X: Matrix) -> Array | None:
@@ -22,8 +22,10 @@ def screened(w: RKHSFunction, offset: float, X: Matrix) -> Array | None:
     """
     kernel, Z = w.kernel, w.points
     dense = isinstance(X, np.ndarray) and isinstance(Z, np.ndarray)
-    if type(kernel) is not RBF or not dense or len(X) * len(Z) * (X.shape[1] + 12) < _WORK:
+    if type(kernel) is not RBF or not dense or len(X) * len(Z) * (X.shape[1] + costs.ENTRY_WORK) < costs.SCREENED_WORK:
         return None
+    if not jit.compiles(len(X) * len(Z) * (costs.NUMPY_ENTRY_SECONDS + X.shape[1] * costs.NUMPY_TERM_SECONDS)):
+        return None  # numpy gains nothing from float32
     # Each kernel value errs through the sum over features and the exponential, and their sum errs in turn.
     relative, total = X.shape[1] / math.e + 12 + len(Z) / 16 + 16, float(np.abs(w.coef).sum())
     if _ROUNDING * relative * total > 2 or not 1e-20 < kernel.gamma < 1e20 or Points.fastest(Z).sparse:

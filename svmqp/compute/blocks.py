@@ -1,0 +1,34 @@
+"""Memory for matrices that vector loops read and write."""
+
+import numpy as np
+
+from .simd import BYTES
+
+Precision = type[np.floating]
+
+
+def padded(count: int, dtype: Precision) -> int:
+    """`count`, rounded up to whole vectors."""
+    lanes = BYTES // (4 if dtype is np.float32 else 8)
+    return -(-count // lanes) * lanes
+
+
+def empty_block(height: int, width: int, dtype: Precision, reuse: list[np.ndarray] | None = None) -> np.ndarray:
+    """An unset matrix whose rows are whole vectors and start on cache lines.
+
+    It takes over the memory kept in `reuse`, if that is given: fresh pages cost more than kernel values do.
+    """
+    width = padded(width, dtype)
+    size, reuse = height * width * (4 if dtype is np.float32 else 8), [] if reuse is None else reuse
+    if not reuse or len(reuse[0]) < size:
+        memory = np.empty(size + 64, np.uint8)
+        reuse[:] = [memory[-memory.ctypes.data % 64 :]]
+    return reuse[0][:size].view(dtype).reshape(height, width)
+
+
+def whole_vectors(values: np.ndarray, dtype: Precision) -> np.ndarray:
+    """A copy whose last axis is filled up with zeros to whole vectors."""
+    *leading, count = values.shape
+    extended = np.zeros((*leading, padded(count, dtype)), dtype)
+    extended[..., :count] = values
+    return extended
