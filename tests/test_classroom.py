@@ -93,7 +93,7 @@ def test_dictated_pairs_limits_and_refusals():
     [
         ([0.25, 0, 0.25], -2, []),
         (["1/4", "0", Fraction(1, 4)], "−2", []),
-        ([0.3, 0, 0.3], None, [("complementary_slackness", 2)]),
+        ([0.3, 0, 0.3], None, [("complementary_slackness", 0)]),
         (["0.251", 0, "0.251"], None, [("complementary_slackness", 0)]),
         ([0, 0, 0], 0.5, [("primal_feasibility", 2)]),
         ([0, "2/13", "2/13"], None, [("primal_feasibility", 0)]),

@@ -52,7 +52,7 @@ def textbook_residuals(qp: QP, beta: Array, reduced_gradient: Array) -> Textbook
     holds_down = np.where(qp.upper > rest, beta < rest, beta != rest)
     surplus = above * (holds_up & (qp.upper > rest)) + below * (holds_down & (qp.lower < rest))
     return TextbookResiduals(
-        stationarity=float(np.abs(qp.A @ beta - qp.totals).max(initial=0.0)),
+        stationarity=float(np.abs(qp.equalities @ beta - qp.totals).max(initial=0.0)),
         primal_feasibility=missed,
         dual_feasibility=np.abs(beta - np.clip(beta, qp.lower, qp.upper)),
         surplus=surplus,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..duals import Dual
 from ..duals.multiclass import MulticlassSolution
 from ..models.solution import Solution
+from .banner import banner_of
 from .document import Block, Heading, Table, prose, say, show, when
 from .function import function_steps
 from .latex import as_latex
@@ -16,7 +17,6 @@ from .problem import LISTED, data_steps, dual_programme, dual_steps, kernel_form
 from .proof import case_steps, duality_steps, residual_steps
 from .source import Naming, Source
 from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, is_built_in, require_built_in, worst_first
-from .verdict import verdict_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +59,7 @@ def explain(
     """
     naming = Naming.checked(as_dual(problem).gram.X.shape, feature_names, source)
     solution = as_solution(problem)
-    blocks: list[Block] = [say("@", verdict_of(solution, naming))]
+    blocks: list[Block] = [say("@", banner_of(solution, naming))]
     if isinstance(solution, MulticlassSolution):
         blocks += _summary(solution, naming)
     return Explanation(str(solution.dual), [*blocks, *derivation(solution, naming)])

@@ -51,6 +51,11 @@ def check(
     return _Marker(dual, dual.solve("smo", exact=True), read_claim(entries, "alpha", decimals)).mark(b, decimals)
 
 
+def _worst(misses: Array) -> int:
+    """The first of the largest, so that rounding does not choose between points that miss alike."""
+    return int((misses >= (1 - 1e-9) * misses.max()).argmax())
+
+
 @dataclass(frozen=True, eq=False)
 class _Marker:
     dual: Dual
@@ -129,7 +134,7 @@ class _Marker:
         if not (outside.any() or residuals.stationarity > excused["stationarity"] or (missed + surplus > blur).any()):
             excused = {"stationarity": 0.0, "margins": 0 * blur}
         if outside.any():
-            at = int(outside.argmax())
+            at = _worst(outside)
             low, high = sorted(form.signs[at] * np.array([qp.lower[at], qp.upper[at]]))
             words = f"{self._alpha(at, beta)} lies outside [{decimal(low)}, {decimal(high)}]."
             yield Fault("dual_feasibility", self._point(at), words)
@@ -141,11 +146,11 @@ class _Marker:
             yield Fault("stationarity", None, words)
         using = f"With b = {decimal(self._b(multipliers), 4)}, " if len(multipliers) == 1 else ""
         if (beyond := missed - excused["margins"]).max() > 1e-7 * unit:
-            at = int(beyond.argmax())
+            at = _worst(beyond)
             words = f"{using}{self._place(at, r)}. {self._slack_rule(at)}; here {self._alpha(at, beta)}."
             yield Fault("primal_feasibility", self._point(at), words[0].upper() + words[1:])
         if (beyond := surplus - excused["margins"]).max() > 1e-7 * unit:
-            at = int(beyond.argmax())
+            at = _worst(beyond)
             words = f"{using}{self._place(at, r)}. Such a point must have α = 0; here {self._alpha(at, beta)}."
             yield Fault("complementary_slackness", self._point(at), words[0].upper() + words[1:])
 

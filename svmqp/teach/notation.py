@@ -9,7 +9,8 @@ _FROM_LOW = str.maketrans(_LOW, _PLAIN_LOW)
 _FROM_HIGH = str.maketrans(dict(zip(_HIGH, [*_PLAIN_HIGH, r"\top ", r"\ast "])))
 
 _GREEK = {
-    "α": "alpha", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "λ": "lambda", "μ": "mu", "ν": "nu",
+    "α": "alpha", "β": "beta", "ζ": "zeta", "θ": "theta", "κ": "kappa", "π": "pi", "χ": "chi", "ω": "omega",
+    "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "λ": "lambda", "μ": "mu", "ν": "nu",
     "ξ": "xi", "ρ": "rho", "σ": "sigma", "τ": "tau", "φ": "phi", "ψ": "psi", "Λ": "Lambda", "Σ": "sum",
 }  # fmt: skip
 _SIGNS = {

@@ -19,13 +19,13 @@ from ..duals.multiclass import MulticlassSolution
 from ..models.solution import Solution
 from ..support.errors import InputError
 from . import plots
+from .banner import banner_of
 from .explanation import Explanation, derivation
 from .plots.fonts import can_draw
 from .rows import row_table
 from .source import Naming, Source
 from .standing import CASES
 from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, problems, worst_first
-from .verdict import verdict_of
 from .web import checked_path, deliver, render
 
 _PROBLEMS = 5000  # that the page lists, which is every pair of 100 classes
@@ -71,7 +71,7 @@ def report(
     html = render(
         "report.html",
         title=title or str(solution.dual),
-        verdict=verdict_of(solution, naming),
+        verdict=banner_of(solution, naming),
         facts=_facts(solution, naming, facts or {}),
         notes=[notes] if isinstance(notes, str) else notes or (),
         problems=_problem_lines(solution, naming) if isinstance(solution, MulticlassSolution) else [],

@@ -8,15 +8,16 @@ from matplotlib.axes import Axes
 from ...compute.costs import WHOLE_PROBLEM
 from ...models.solution import Solution
 from ...studies.comparison import Comparison, compare
+from ...studies.tracing import trace
 from ...support.errors import SvmqpError
 from ..document import when
-from ..subjects import Subject, as_solution, one_dual, problems, stopped
+from ..subjects import Subject, as_solution, one_dual, problems
 from . import style
 from .fonts import as_typed
 from .sampling import caveats, sample
 
 _RUNS = 50  # lines that one plot can hold
-_REPLAYS = 12
+_REPLAYS = 16
 
 
 def plot_convergence(solution: Subject, ax: Axes | None = None) -> Axes:
@@ -60,15 +61,14 @@ def _replay(solution: Solution) -> list[tuple[int, float, float]]:
 
         if solver not in installed():
             return []
-    limits = np.unique(np.linspace(1, count, _REPLAYS).astype(int)).tolist()
-    runs = [stopped(dual, solver, tol=solution.kkt.tol, max_iter=limit, polish=False) for limit in limits]
     try:
         optimum = solution.objective if solution.kkt.ok else dual.solve("smo").objective
     except SvmqpError:  # the stop came before the solver could find that there is no optimum
         return []
+    steps = trace(dual, solver, solution.kkt.tol, points=_REPLAYS, max_iter=count).steps
     return [
-        (limit, float(style.on_scale(run.kkt.violation)), float(_error(run.objective, optimum)))
-        for limit, run in zip(limits, runs)
+        (step.iterations, float(style.on_scale(step.kkt.violation)), float(_error(step.kkt.objective, optimum)))
+        for step in steps
     ]
 
 

@@ -8,7 +8,7 @@ from .source import Naming
 from .subjects import AnySolution, problems
 
 
-class Verdict(NamedTuple):
+class Banner(NamedTuple):
     """`cause` and `remedy` are empty if the answer is certified."""
 
     ok: bool
@@ -20,21 +20,20 @@ class Verdict(NamedTuple):
         return self.headline if self.ok else f"{self.headline}. {self.cause} {self.remedy}"
 
 
-def verdict_of(solution: AnySolution, naming: Naming) -> Verdict:
+def banner_of(solution: AnySolution, naming: Naming) -> Banner:
     if solution.kkt.ok:
-        return Verdict(True, str(solution.kkt))
+        return Banner(True, str(solution.kkt))
     parts = problems(solution)
     failed = [each for each in parts if not each.kkt.ok]
     worst, headline = max(failed, key=lambda each: each.kkt.violation), str(solution.kkt)
     if isinstance(solution, MulticlassSolution):
         headline = f"NOT certified: {len(failed):,} of {len(parts):,} problems failed, "
         headline += f"worst KKT violation {worst.kkt.violation:.1e} (tolerance {worst.kkt.tol:g})"
-    return Verdict(False, headline, *_cause_and_remedy(worst, naming.source.command_line))
+    return Banner(False, headline, *_cause_and_remedy(worst, naming.source.command_line))
 
 
 def _cause_and_remedy(solution: Solution, command_line: bool) -> tuple[str, str]:
-    limit = solution.attempt.status
-    if limit in ("max_iter", "time_limit"):
+    if (limit := solution.outcome.limit) is not None:
         option = "--" + limit.replace("_", "-") if command_line else limit
         spent = f"{solution.iterations:,} iterations" if limit == "max_iter" else f"{solution.seconds:.3g} s"
         cause = f"The limit {option} stopped the solve after {spent}, so α is not the optimum."
