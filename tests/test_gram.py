@@ -1,46 +1,42 @@
-import gc
-import os
 import pickle
+import tracemalloc
 from dataclasses import replace
-from types import SimpleNamespace
 
 import judge
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from problems import blobs, close, example, fresh
 
 import svmqp as sq
-from svmqp.compute import jit, tiles
 from svmqp.gram.cache import RowCache
+from svmqp.gram.rows import add_rows
+from svmqp.support import memory
 
 X, Y = blobs(70)
 GRAMS = {
-    "lazy": (sq.RBF(0.3), np.asarray, "LazyGram"),
-    "lazy sparse": (sq.RBF(0.3), sp.csr_array, "LazyGram"),
-    "stored": (sq.RBF(0.3), np.asarray, "StoredGram"),
-    "stored sparse": (sq.RBF(0.3), sp.csr_array, "StoredGram"),
-    "linear factor": (sq.Linear(), np.asarray, "FactorGram"),
-    "sparse factor": (sq.Linear(), sp.csr_array, "FactorGram"),
-    "polynomial factor": (sq.Polynomial(2, 1, 1), np.asarray, "FactorGram"),
-    "projected": (sq.Sigmoid(1, -1), np.asarray, "DenseGram"),
+    "lazy": (sq.RBF(0.3), np.asarray, "Computed"),
+    "lazy sparse": (sq.RBF(0.3), sp.csr_array, "Computed"),
+    "stored": (sq.RBF(0.3), np.asarray, "Stored"),
+    "stored sparse": (sq.RBF(0.3), sp.csr_array, "Stored"),
+    "linear factor": (sq.Linear(), np.asarray, "Factored"),
+    "sparse factor": (sq.Linear(), sp.csr_array, "Factored"),
+    "polynomial factor": (sq.Polynomial(2, 1, 1), np.asarray, "Factored"),
+    "projected": (sq.Sigmoid(1, -1), np.asarray, "Explicit"),
+    "function": (sq.Custom(lambda A, B: (A @ B.T + 1) ** 2, psd=True), np.asarray, "Called"),
 }
 
 
-@pytest.mark.parametrize("extended", [False, True])
 @pytest.mark.parametrize("name", GRAMS)
-def test_contract(name, extended, request):
+def test_contract(name, request):
     kernel, layout, kind = GRAMS[name]
-    if kind == "LazyGram":
+    if kind == "Computed":
         request.getfixturevalue("nothing_stored")
     points, rng = X * (np.abs(X) > 1), np.random.default_rng(0)
     dual, K = sq.c_svc(layout(points), Y, kernel), example().but(X=points, kernel=kernel).K.astype(float)
     gram = dual.gram
-    assert type(gram).__name__ == kind
-    if extended:  # constraints on f at training points add combinations of those points
-        weights = rng.dirichlet(np.ones(70), 2)
-        gram, lift = dual.constrain(points, weights, upper=1).formulation.qp.gram, np.vstack([np.eye(70), weights])
-        K = lift @ K @ lift.T
+    assert type(gram.source).__name__ == kind
     rows, columns, c = rng.integers(0, len(K), 90), rng.permutation(len(K))[:65], rng.normal(size=len(K))
     part = K[np.ix_(rows, columns)]
     close(gram.matrix, K, 1e-9)
@@ -48,7 +44,7 @@ def test_contract(name, extended, request):
     close(gram.block(rows, columns), part, 1e-9)
     close(gram.product(rows, columns, c[:65]), part @ c[:65], 1e-9)
     assert (gram.magnitude(rows, columns, c[:65]) >= np.abs(part) @ np.abs(c[:65]) - 1e-9).all()
-    close(gram.function(c)(points), (K @ c)[:70], 1e-8)
+    close(gram.function(c)(points), K @ c, 1e-8)
     if gram.factor is not None:
         close(judge.dense(gram.factor @ gram.factor.T), K, 1e-9)
 
@@ -107,24 +103,111 @@ def test_a_row_cache_serves_blocks_of_repeated_rows(nothing_stored):
     close(rough.subset(chosen).hessian(), sq.RBF(0.01)(X[chosen]), 1e-5)
 
 
-@pytest.mark.parametrize("cached", [False, True])
-def test_only_a_first_compilation_is_announced(cached, tmp_path, caplog):
-    if cached:
-        (tmp_path / "tiles.sweep-1.nbi").touch()
-        os.utime(tmp_path / "tiles.sweep-1.nbi", (os.path.getmtime(jit.__file__) + 1,) * 2)
-    stats = SimpleNamespace(cache_path=str(tmp_path))
-    dispatcher = SimpleNamespace(py_func=tiles.sweep.py_func, __name__=tiles.sweep.__name__, stats=stats)
-    for _ in range(2):
-        listener, happening = jit._FirstRun(), SimpleNamespace(data={"dispatcher": dispatcher})
-        listener.on_start(happening)
-        listener.on_end(happening)
-        assert gc.isenabled()
-    assert caplog.text.count("is compiling") == (not cached)
-
-
 def test_a_stored_gram_is_computed_on_first_use_and_not_pickled():
     dual = sq.c_svc(np.random.default_rng(0).normal(size=(600, 100)), np.arange(600) % 2, sq.RBF(0.01))
-    assert dual.gram._entries is None
+    assert "entries" not in vars(dual.gram.source)
     alpha = dual.solve("smo").alpha
-    assert len(saved := pickle.dumps(dual)) < dual.gram.entries.nbytes / 2
+    assert len(saved := pickle.dumps(dual)) < dual.gram.source.entries.nbytes / 2
     assert pickle.loads(saved).certify(alpha).ok
+
+
+def wide_problem(n=2500):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(n, 200)), rng.random(n) < 0.5, sq.RBF(0.005)
+
+
+@pytest.mark.parametrize("megabytes", [0, 2, 100])
+def test_a_cache_keeps_to_its_limit(megabytes):
+    dual = sq.c_svc(*wide_problem())
+    dual.gram.limit_cache(megabytes)
+    rows, c = np.arange(2500), np.random.default_rng(1).normal(size=2500)
+    cache = dual.gram.rough(rows)
+    expected = dual.gram.product(rows, rows, c)
+    close(cache.product(rows, rows, c), expected, 1e-4)
+    close(cache.product(rows[:500], rows, c), expected[:500], 1e-4)
+    held = cache.shelf.rows.nbytes + (cache._inner.shelf.rows.nbytes if cache._inner else 0)
+    assert 0.9 * min(megabytes * 2**20, 4 * 2500**2) <= held <= megabytes * 2**20
+
+
+def test_a_limit_decides_whether_a_matrix_is_stored():
+    dual = sq.c_svc(*wide_problem(600))
+    objective = dual.solve("smo").objective
+    assert type(dual.gram.source).__name__ == "Stored"
+    dual.gram.limit_cache(1)
+    assert type(dual.gram.source).__name__ == "Cached"
+    assert dual.solve("smo").objective == pytest.approx(objective, rel=1e-10)
+
+
+def test_storing_and_caching_shrink_to_the_memory_at_hand(monkeypatch):
+    monkeypatch.setattr(memory, "_ALWAYS_GRANTED", 0)
+    monkeypatch.setattr(memory, "memory_at_hand", lambda: 4_000_000)
+    dual = sq.c_svc(*wide_problem(1000))
+    assert 0 < dual.gram.rough(np.arange(1000)).shelf.rows.nbytes <= 1_000_000
+    assert dual.solve("smo").kkt.ok
+
+
+def test_a_cache_stops_growing_when_others_take_the_memory(monkeypatch):
+    at_hand = [10**9]
+    monkeypatch.setattr("svmqp.gram.room._WATCHED_BYTES", 10**6)
+    monkeypatch.setattr("svmqp.gram.room.memory_at_hand", lambda: at_hand[0])
+    gram, rows = sq.c_svc(*wide_problem()).gram, np.arange(2500)
+    cache = gram.rough(rows)
+    cache.product(rows, rows[:300], np.ones(300))
+    at_hand[0] = 4 * 10**8
+    close(cache.product(rows, rows[:900], np.ones(900)), gram.product(rows, rows[:900], np.ones(900)), 1e-3)
+    assert 300 <= cache.shelf.used < 450
+
+
+@pytest.mark.parametrize("threads", [1, 3, 8])
+def test_sums_of_stored_rows_do_not_depend_on_the_threads(threads, monkeypatch):
+    rng = np.random.default_rng(0)
+    K, coef, rows = rng.normal(size=(1500, 1501)), rng.normal(size=1400), rng.permutation(1500)[:1400]
+    usual = add_rows(K, 1499, rows, coef)
+    monkeypatch.setattr("svmqp.gram.rows.thread_count", lambda: threads)
+    assert np.array_equal(add_rows(K, 1499, rows, coef), usual)
+    close(usual, coef @ K[rows, :1499], 1e-11)
+
+
+def test_a_linear_model_of_hashed_features_takes_no_memory_by_the_width():
+    points = np.c_[X * (np.abs(X) > 0.5), 50 + X[:, 0]]
+    narrow = sp.csr_array(points)
+    wide = sp.csr_array((narrow.data, narrow.indices * 600_000_000, narrow.indptr), (70, 2_000_000_000))
+    tracemalloc.start()
+    values = [sq.c_svc(wide, Y, k).solve("smo").model.decision_function(wide) for k in (None, sq.Linear().on([0]))]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2e8
+    for found, used in zip(values, (points, points[:, :1])):
+        close(found, sq.c_svc(used, Y).solve("smo").decision_values, 1e-6)
+
+
+FORMS = {
+    "array": lambda A: A.copy(),
+    "large array": lambda A: np.pad(A, [(0, 0), (0, 16_000)]),
+    "frame": lambda A: pd.DataFrame(A.copy(), copy=False),
+    "sparse": sp.csr_array,
+}
+
+
+@pytest.mark.parametrize(
+    "kernel", [sq.RBF(0.3), sq.Precomputed(), lambda A, B: sq.RBF(0.3)(A, B)], ids=["rbf", "K", "f"]
+)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_dual_owns_its_data(form, kernel):
+    precomputed = isinstance(kernel, sq.Precomputed)
+    if precomputed and form == "large array":
+        points, y = sq.RBF(0.3)(blobs(1100)[0]), blobs(1100)[1]
+    else:
+        points, y = FORMS[form](sq.RBF(0.3)(X) if precomputed else X), Y.copy()
+    kept, dual = points.copy(), sq.c_svc(points, y, kernel)
+    entries = points.data if form == "sparse" else points.iloc if form == "frame" else points
+    entries[:], y[:] = 0, 1
+    solution = dual.solve("smo")
+    close(solution.model.decision_function(kept), solution.decision_values)
+    assert np.ptp(solution.decision_values) > 2
+
+
+def test_an_rkhs_function_and_a_projection_own_their_data():
+    points, K = X.copy(), sq.RBF()(X)
+    f, projection = sq.RKHSFunction(sq.RBF(), points, Y), sq.project_psd(K)
+    assert not np.shares_memory(f.points, points) and not np.shares_memory(projection.matrix, K)

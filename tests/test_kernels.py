@@ -116,3 +116,15 @@ def test_a_difference_prints_as_one():
     assert repr(rbf - 0.5 * linear) == f"{rbf} - 0.5 * Linear()"
     assert repr(rbf - (linear + rbf)) == f"{rbf} - (Linear() + {rbf})"
     close((rbf - 0.5 * linear)(fresh()), rbf(fresh()) - 0.5 * linear(fresh()))
+
+
+def test_a_kernel_in_use_cannot_change():
+    class Gaussian(sq.Kernel):
+        def formula(self, pair):
+            return np.exp(-self.gamma * pair.sqdist)
+
+    kernel = Gaussian()
+    kernel.gamma = 2.0
+    close((kernel + sq.Linear())(fresh()), (sq.RBF(2) + sq.Linear())(fresh()), 1e-13)
+    with pytest.raises(sq.InputError, match="gamma cannot change"):
+        kernel.gamma = 3.0

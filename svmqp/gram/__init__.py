@@ -1,10 +1,9 @@
-"""The Gram matrix of the training points: lazy, factored, or dense and projected."""
+"""The Gram matrix of the training points. `make_gram` chooses the operator that gives its entries."""
 
 from .base import Gram
 from .choose import make_gram
-from .dense import DenseGram, Projection, project_psd
-from .factor import FactorGram
-from .lazy import LazyGram
-from .operator import Operator
+from .dense import DenseGram
+from .operator import Operator, Wrapper
+from .projection import Projection, project_psd
 
-__all__ = ["DenseGram", "FactorGram", "Gram", "LazyGram", "Operator", "Projection", "make_gram", "project_psd"]
+__all__ = ["DenseGram", "Gram", "Operator", "Projection", "Wrapper", "make_gram", "project_psd"]

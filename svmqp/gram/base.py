@@ -2,32 +2,50 @@
 
 import hashlib
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..kernels import Kernel, RKHSFunction
 from ..kernels.check import require_dense_size
-from ..support.checks import Matrix
-from ..support.errors import PrecisionError
+from ..support.checks import Matrix, as_matrix
+from ..support.errors import InputError, PrecisionError
+from ..support.items import Data, Items
 from .operator import Operator
+from .projection import Projection
+from .trust import Claim
 
 
 class Gram(Operator):
     """The operator K of a kernel on the points X, which can also turn coefficients into a function of new points."""
 
     kernel: Kernel
-    X: Matrix
+    X: Data
 
     origin: np.ndarray | None = None
     """If set, K is the Gram matrix of X − origin, which has the same SVM and keeps its digits."""
 
-    projection: Any = None
+    projection: Projection | None = None
     """The record of the PSD projection, for a kernel that is not PSD by construction."""
 
+    claim: Claim | None = None
+    """The user's word that K is PSD, if nothing else says so."""
+
     @property
-    def is_threadsafe(self) -> bool:  # type: ignore[override]
-        return self.kernel.compiled.program is not None
+    def psd_on_trust(self) -> bool:  # type: ignore[override]
+        return self.claim is not None
+
+    def test_psd(self, support: np.ndarray) -> None:
+        """If PSD is taken on trust, look for a disproof among these points, a solution's support vectors."""
+        if self.claim is not None and len(support):
+            self.claim.test(self, support)
+
+    def limit_cache(self, megabytes: float) -> None:
+        """Keep at most this much of kernel values that could be computed again. Call it before solving."""
+
+    def for_any_sum(self) -> "Gram":
+        """The Gram for a dual whose coefficients on these points need not sum to zero after all."""
+        return self
 
     def on(self, rows: np.ndarray) -> "Gram":
         """The Gram for training on the given points alone. Only a projection depends on which they are."""
@@ -42,14 +60,14 @@ class Gram(Operator):
         """The constant by which Kc exceeds `function(c)` on the training points. It belongs to the model's b."""
         return 0.0
 
-    def centres(self, rows: np.ndarray) -> Matrix:
-        """The given points, as a model stores them."""
-        return self.X[rows]
+    def centres(self, rows: np.ndarray) -> Data:
+        """The given points, as a model stores them: in memory of its own."""
+        return self.X[rows].copy() if isinstance(self.X, Items) else self.X[rows]
 
     def function(self, c: np.ndarray) -> RKHSFunction:
         """Σᵢ cᵢ φ(xᵢ), as a function of new points."""
         rows, coef = self.expansion(c)
-        return RKHSFunction(self.kernel, self.centres(rows), coef)
+        return RKHSFunction(self.kernel, self.centres(rows), coef, owned=True)
 
     def fingerprint(self) -> bytes:
         """Bytes that differ if the points or the kernel do. A user's function is known by a few of its values."""
@@ -61,17 +79,24 @@ class Gram(Operator):
         return digest.digest() + self.kernel(self.X[np.arange(min(16, self.n))]).astype(np.float32).tobytes()
 
     def _contents(self) -> list[np.ndarray]:
-        X = self.X
+        """The points as float64 or, if they are no numbers, the kernel's values on the diagonal and in one row."""
+        try:
+            X: Matrix = as_matrix(self.X) if self.kernel.takes_any_data else self.X
+        except InputError:
+            return [np.vstack([self.diagonal, self.block(np.zeros(1, int), np.arange(self.n))]).astype(np.float32)]
         return [X] if isinstance(X, np.ndarray) else [X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)]
 
     @cached_property
     def matrix(self) -> np.ndarray:
         """The whole of K, for reading and for small problems."""
+        return self._whole()
+
+    def _whole(self) -> np.ndarray:
         require_dense_size(self.n, "This", "Use `block` and `product`, or solve with a working set.")
         everything = np.arange(self.n)
         return np.ascontiguousarray(self.block(everything, everything))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.matrix, dtype=dtype)
 
     @property
@@ -79,7 +104,10 @@ class Gram(Operator):
         return self.n, self.n
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.kernel}, {self.n:,} points)"
+        return f"Gram({self.kernel}, {self.n:,} points)"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "matrix"}
 
 
 def require_representable(diagonal: np.ndarray, kernel: Kernel) -> float:

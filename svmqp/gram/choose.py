@@ -1,67 +1,118 @@
-"""Picks the representation of a Gram matrix from the kernel's structure."""
+"""Picks the operator that gives a Gram matrix's entries, from the kernel's structure and the size of the data."""
 
 import numpy as np
 
+from ..compute import costs
+from ..compute.columns import on_columns
+from ..compute.points import Points, shifted
 from ..kernels import Kernel, Precomputed
-from ..kernels.rkhs import is_linear
-from ..support.checks import Matrix
-from ..support.errors import InputError
-from .base import Gram
+from ..kernels.tiled import as_tiled, is_linear
+from ..support.checks import Matrix, as_number
+from ..support.items import Data
+from ..support.memory import affordable
+from .base import Gram, require_representable
+from .cache import Cached
+from .called import Called
 from .dense import DenseGram
-from .factor import FactorGram
-from .lazy import LazyGram
-from .remote import RemoteGram, RemoteRows
-from .stored import StoredGram
+from .factor import Factored
+from .lazy import Computed, without_empty_columns
+from .operator import Operator, Wrapper
+from .remote import Remote, RemoteRows
+from .room import Room
+from .stored import Stored
+from .trust import Claim, lenient_diagonal
 
-_TINY, _FEW, _MOST = 300, 2000, 7000  # points, up to which a Gram matrix may be stored
-_WIDE = 96  # multiplications an entry, from which more than a tiny one is
-_SMALL_MAP = 100  # features, up to which a polynomial kernel is worth factoring
+Array = np.ndarray
+
 _FAR = 10  # standard deviations from the origin, past which a feature is centred
+_WIDEST_ORIGIN = 1 << 22  # features; an origin is a dense vector, which must not outweigh sparse data
 
 
-def make_gram(kernel: Kernel, X: Matrix, live: np.ndarray | None = None, centre: bool = False) -> Gram:
+def make_gram(
+    kernel: Kernel, X: Data | RemoteRows, live: Array | None = None, centre: bool = False, any_origin: bool = False
+) -> Gram:
     """The Gram of checked points X, of which `live` (default: all) will be trained on.
 
-    `centre` says that the problem does not depend on the origin, as when coefficients sum to zero.
+    `centre` says that the dual's equalities force Σc = 0. The features may then be centred, and so may a matrix that
+    is PSD only there; b must include `gram.offset(c)`. `any_origin` allows the former alone, for a problem that does
+    not depend on the origin although Σc ≠ 0.
     """
+    if not isinstance(X, RemoteRows) and (isinstance(kernel, Precomputed) or not kernel.psd):
+        return DenseGram(kernel, X, live, centre)
+    if not ((centre or any_origin) and kernel.linear_part):
+        return FormulaGram(kernel, X, None)
     if isinstance(X, RemoteRows):
-        sample = X[np.arange(0, X.shape[0], X.shape[0] // 256 + 1)] if centre and kernel.linear_part else None
-        return RemoteGram(kernel, X, None if sample is None else far_origin(sample))
-    gram = _represent(kernel, X, live, centre)
-    if kernel.psd and (isinstance(kernel, Precomputed) or kernel.compiled.program is None):
-        _spot_check(gram)
-    return gram
+        live = np.arange(0, X.shape[0], X.shape[0] // 256 + 1)
+    return FormulaGram(kernel, X, far_origin(X if live is None else X[live]))
 
 
-def _spot_check(gram: Gram) -> None:
-    """Test a user's claim of PSD on a sample. On a false one, a KKT point would pass for the optimum."""
-    sample = np.arange(0, gram.n, gram.n // 128 + 1)
-    eigenvalues = np.linalg.eigvalsh(gram.block(sample, sample))
-    if eigenvalues[0] < -1e-5 * eigenvalues[-1]:  # room for a matrix computed in float32
-        raise InputError(
-            f"The kernel was declared PSD, but its Gram matrix has an eigenvalue of {eigenvalues[0]:.3g} or less. "
-            "Leave out psd=True, so that the matrix is projected."
-        )
+class FormulaGram(Gram, Wrapper):
+    """The Gram matrix of a PSD kernel, whose entries are computed when they are needed, and kept if that pays."""
+
+    def __init__(self, kernel: Kernel, X: Data | RemoteRows, origin: Array | None) -> None:
+        self.kernel, self.X, self.origin, self.room = kernel, X, origin, Room()
+        self.computed = _computing(kernel, X, origin, self.room)
+        require_representable(self.computed.diagonal, kernel)
+        if kernel.psd_on_trust:
+            self.claim = _claim_about(self.computed)
+        Wrapper.__init__(self, _keeping(self.computed, self.room))
+
+    def limit_cache(self, megabytes: float) -> None:
+        self.room.limit = 2**20 * as_number(megabytes, "cache_size", at_least=0, at_most=np.inf)
+        Wrapper.__init__(self, _keeping(self.computed, self.room))
+
+    def _contents(self) -> list[Array]:
+        return [self.computed.digest()] if isinstance(self.computed, Remote) else super()._contents()
 
 
-def _represent(kernel: Kernel, X: Matrix, live: np.ndarray | None, centre: bool) -> Gram:
-    if isinstance(kernel, Precomputed) or not kernel.psd:
-        return DenseGram(kernel, X, live)
-    origin = far_origin(X if live is None else X[live]) if centre and kernel.linear_part else None
-    count = kernel.feature_count(X.shape[1])
-    factored = count is not None and (is_linear(kernel) or count <= min(_SMALL_MAP, X.shape[0] // 2))
-    gram = (FactorGram if factored else LazyGram)(kernel, X, origin)
-    return StoredGram(gram) if _worth_storing(gram) else gram
+def _computing(kernel: Kernel, X: Data | RemoteRows, origin: Array | None, room: Room) -> Operator:
+    """The operator that computes the entries."""
+    if isinstance(X, RemoteRows):
+        return Remote(kernel, X, origin)
+    X = shifted(X, origin)
+    if kernel.compiled.program is None and not _has_short_map(kernel, X):
+        if (tiled := as_tiled(kernel, X)) is None:
+            return Called(kernel, X, room)
+        kernel, (X,) = tiled
+    if _has_short_map(kernel, X):
+        return Factored(without_empty_columns(kernel._features(X)))
+    return Computed(kernel, Points.fastest(without_empty_columns(X)))
 
 
-def _worth_storing(gram: LazyGram) -> bool:
+def _has_short_map(kernel: Kernel, X: Data) -> bool:
+    """Whether φ(X) is worth forming."""
+    n, count = X.shape[0], kernel.feature_count(X.shape[1])
+    if count is None or is_linear(kernel):
+        return count is not None
+    size = 3 * 8 * n * count  # with the temporaries that form it
+    return count <= min(costs.SMALL_MAP, n // 2) and affordable(size) == size
+
+
+def _claim_about(computed: Operator) -> Claim:
+    lenient_diagonal(computed.diagonal)
+    if isinstance(computed, Called):  # a sample whose entries are at hand
+        return Claim(np.arange(0, computed.n, computed.groups), computed.squares[0])
+    return Claim.about(computed)
+
+
+def _keeping(computed: Operator, room: Room) -> Operator:
+    """The operator with whatever keeps its entries: all of them, rows for the search, or nothing."""
+    if not isinstance(computed, (Computed, Factored)):
+        return computed
+    size, points = 8 * computed.n**2, computed.points
+    if _worth_storing(computed) and room.granted(size) == size:
+        return Stored(computed)
+    is_wide = points.width * (2 if points.sparse else 1) >= costs.CACHED_WIDTH  # sparse points are slow to pack
+    return Cached(computed, room) if is_wide and computed.factor is None else computed
+
+
+def _worth_storing(computed: Computed | Factored) -> bool:
     """Whether the points are few, or have so many features that most will be support vectors."""
-    n, points = gram.n, gram.points
-    if gram.source.compiled.program is None:
-        return False
-    if gram.factor is not None:
-        return n <= min(_MOST, 2 * points.width)
-    return n <= _TINY or (points.width >= _WIDE and n <= max(_FEW, min(_MOST, 6 * points.d)))
+    n, points = computed.n, computed.points
+    if computed.factor is not None:
+        return n <= min(costs.MOST_STORED, 2 * points.width)
+    most = max(costs.STORED_IF_WIDE, min(costs.MOST_STORED, 6 * points.d))
+    return n <= costs.ALWAYS_STORED or (points.width >= costs.STORED_WIDTH and n <= most)
 
 
 def far_origin(X: Matrix) -> np.ndarray | None:
@@ -70,9 +121,11 @@ def far_origin(X: Matrix) -> np.ndarray | None:
     Ordinary data get None, and so keep the textbook's Gram matrix.
     """
     if not isinstance(X, np.ndarray) and X.shape[1] * X.shape[0] > 4 * X.nnz:
+        if X.shape[1] > max(_WIDEST_ORIGIN, X.nnz):
+            return None
         columns, counts = np.unique(X.indices, return_counts=True)
         full = columns[2 * counts > X.shape[0]]
-        means = far_origin(X[:, full]) if len(full) else None
+        means = far_origin(on_columns(X, full)) if len(full) else None
         if means is None:
             return None
         origin = np.zeros(X.shape[1])

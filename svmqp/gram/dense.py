@@ -1,138 +1,137 @@
-"""A stored Gram matrix, projected onto the PSD cone."""
+"""A Gram matrix that is held whole: a precomputed one, or one that has to be proved PSD or made so."""
 
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
-from ..compute.points import in_layout
 from ..kernels import Kernel, Precomputed
-from ..kernels.check import require_dense_size, spectral_noise
-from ..support.checks import Matrix, as_matrix, require_symmetric
-from ..support.errors import InputError
+from ..kernels.check import EIGH_COPIES
+from ..kernels.rounding import Rounding, precision_of, survey
+from ..support.checks import as_matrix
+from ..support.items import Data
 from .base import Gram, require_representable
+from .centred import Centred, repair_of
+from .operator import Operator, Wrapper
+from .projection import PartlyProjected, Projection, clipped, require_room
+from .proofs import Findings, digest, findings_about
 from .rows import add_rows, read_block
+from .stored import Explicit
+from .symmetry import as_square, evened_out, require_symmetric
+from .trust import Claim, disproved, lenient_diagonal
+
+Array = np.ndarray
+
+_FORESEEN_FROM, _SAMPLE = 2000, 200  # points from which a sample is tested first, and those of the sample
 
 
-@dataclass(frozen=True, eq=False)
-class Projection:
-    """K₊ = V max(Λ, 0) Vᵀ, the nearest PSD matrix to K, and what that removed.
+class DenseGram(Gram, Wrapper):
+    """The kernel's matrix `raw` if it is PSD, and otherwise K₊. Only the `live` points, those with weight, count.
 
-    `removed` holds the negative eigenvalues. `basis` is V₊, the eigenvectors of the eigenvalues
-    `kept`. If K was PSD up to rounding, nothing is removed, `matrix` is K, and those two are None.
+    If the dual's coefficients `sum_to_zero`, it is enough for `raw` to be PSD on those. Solvers then get it with
+    `constant` − meansᵢ − meansⱼ added, which changes Kc only by the `offset`; `means` is None if they are all zero.
     """
 
-    matrix: np.ndarray
-    removed: np.ndarray
-    kept: np.ndarray | None = None
-    basis: np.ndarray | None = None
+    constant = 0.0
+    means: Array | None = None
 
-    @property
-    def distance(self) -> float:
-        """‖K₊ − K‖ in the Frobenius norm."""
-        return float(np.linalg.norm(self.removed))
-
-    @property
-    def negative_share(self) -> float:
-        """The share of Σ|λ| that was negative."""
-        return 0.0 if self.kept is None else float(-self.removed.sum() / (self.kept.sum() - self.removed.sum()))
-
-    def __repr__(self) -> str:
-        if self.kept is None:
-            return "The Gram matrix was PSD already; the projection removed nothing."
-        return (
-            f"The PSD projection removed {len(self.removed)} negative eigenvalues, down to "
-            f"{self.removed[0]:.3g} ({self.negative_share:.1%} of the spectrum)."
-        )
-
-
-def project_psd(K: Any) -> Projection:
-    """Project a symmetric matrix onto the PSD cone."""
-    return _project(_symmetric(as_matrix(K, "K")))
-
-
-def _project(K: np.ndarray) -> Projection:
-    noise = spectral_noise(K)
-    # A Cholesky factorisation proves that there is nothing to remove, in a twentieth of the time.
-    trial = K.copy()
-    trial.flat[:: len(K) + 1] += noise
-    if not noise or scipy.linalg.lapack.dpotrf(trial.T, overwrite_a=True, clean=False)[1] == 0:
-        return Projection(K, np.zeros(0))
-    del trial
-    eigenvalues, vectors = scipy.linalg.eigh(K, driver="evd", check_finite=False)
-    first = np.searchsorted(eigenvalues, noise / 8)
-    root = vectors[:, first:] * np.sqrt(eigenvalues[first:])
-    removed = eigenvalues[: max(1, int(np.searchsorted(eigenvalues, -noise / 8)))]
-    return Projection(root @ root.T, removed, eigenvalues[first:], vectors[:, first:].copy())
-
-
-def _symmetric(K: Matrix) -> np.ndarray:
-    if K.shape[0] != K.shape[1]:
-        raise InputError(f"A Gram matrix must be square, with k(xᵢ, xⱼ) in row i, column j, but has shape {K.shape}.")
-    return require_symmetric(in_layout(K, sparse=False))
-
-
-class DenseGram(Gram):
-    """K₊ for a kernel that is precomputed, or not known to be PSD.
-
-    Only the `live` points, those with weight, enter the projection. Any other row is treated as a new
-    point, k(x)ᵀV₊V₊ᵀ, and its column is zero.
-    """
-
-    def __init__(self, kernel: Kernel, X: Matrix, live: np.ndarray | None = None) -> None:
-        self.kernel, self.X = kernel, X
+    def __init__(self, kernel: Kernel, X: Data, live: Array | None = None, sum_to_zero: bool = False) -> None:
+        self.kernel, self.X, self.sum_to_zero = kernel, X, sum_to_zero
+        live = np.arange(X.shape[0]) if live is None else live
         if not kernel.psd:
-            remedy = "Use a kernel that is PSD by construction, or declare yours so with psd=True."
-            require_dense_size(X.shape[0], f"The PSD projection of {type(kernel).__name__}", remedy)
-        self.raw = _symmetric(X if isinstance(kernel, Precomputed) else as_matrix(kernel(X), "The Gram matrix"))
-        require_representable(np.maximum(self.raw.max(axis=1), -self.raw.min(axis=1)), kernel)
-        self._train_on(np.arange(X.shape[0]) if live is None else live)
+            self._require_room(live)
+        raw = as_square(X if isinstance(kernel, Precomputed) else kernel(X))
+        self._findings = Findings() if kernel.psd else findings_about(raw)
+        self._rounding = self._findings.recall(
+            ("rounding", kernel.parts() and repr(kernel)), lambda: self._examine(raw)
+        )
+        self.raw = evened_out(raw, self._rounding)
+        self._train_on(live)
+        if kernel.psd:
+            self.claim = Claim.about(self)
 
-    def _train_on(self, live: np.ndarray) -> None:
-        self.live, self.matrix = live, self.raw
-        whole = len(live) == len(self.raw)
-        if not self.kernel.psd:
-            self.projection = _project(self.raw if whole else self.raw[np.ix_(live, live)])
-            basis = self.projection.basis
-            if basis is not None and whole:
-                self.matrix = self.projection.matrix
-            elif basis is not None:
-                self.matrix = np.zeros_like(self.raw)
-                self.matrix[:, live] = self.raw[:, live] @ basis @ basis.T
-                self.matrix[np.ix_(live, live)] = self.projection.matrix
-        self.diagonal = np.maximum(self.matrix.diagonal(), 0)
-        self._is_symmetric = whole or self.matrix is self.raw
+    def _require_room(self, live: Array) -> None:
+        """Refuse before the matrix is computed. If a sample is indefinite, the whole will have to be projected."""
+        n, is_given = self.X.shape[0], isinstance(self.kernel, Precomputed)
+        own, share = 0 if is_given else 1, (len(live) / n) ** 2
+        require_room(n, own + share)
+        if len(live) >= _FORESEEN_FROM and not is_given:
+            K = as_matrix(self.kernel(self.X[live[:: len(live) // _SAMPLE]]), "The Gram matrix")
+            rounding = Rounding(max(precision_of(K), self.kernel.precision(self.X)), survey(K))
+            if repair_of(K, rounding, self.sum_to_zero) is None:
+                require_room(n, own + share * EIGH_COPIES)
 
-    def on(self, rows: np.ndarray) -> Gram:
-        if self.kernel.psd or np.array_equal(rows, self.live):
+    def _examine(self, raw: Array) -> Rounding:
+        """The errors that the matrix may hold, once it has passed every test that takes a single pass."""
+        kernel = self.kernel
+        has_minors = kernel.psd and np.isfinite(raw.diagonal()).all()
+        found = survey(raw, lenient_diagonal(raw.diagonal()) if has_minors else None)
+        if not found.largest < 1e150:
+            as_matrix(raw, "X" if isinstance(kernel, Precomputed) else "The Gram matrix")
+            require_representable(np.maximum(raw.max(axis=1), -raw.min(axis=1)), kernel)
+        rounding = Rounding(max(precision_of(raw), kernel.precision(self.X) if kernel.parts() else 0), found)
+        require_symmetric(raw, rounding)
+        if found.correlation > 1:
+            raise disproved("an entry larger than √(k(x, x) k(z, z)), and so a negative eigenvalue")
+        return rounding
+
+    def _train_on(self, live: Array) -> None:
+        self.live, self.constant, self.means = live, 0.0, None
+        Wrapper.__init__(self, Explicit(self.raw) if self.kernel.psd else self._made_psd(live))
+
+    def _made_psd(self, live: Array) -> Operator:
+        """The operator for training on the live points. It sets `projection`, `constant` and `means`."""
+        raw, is_whole = self.raw, len(live) == len(self.raw)
+        K = raw if is_whole else read_block(raw, live, live)
+        question = digest(np.ascontiguousarray(live)), self.sum_to_zero, self._rounding.precision
+        repair = self._findings.recall(question, lambda: repair_of(K, self._rounding, self.sum_to_zero))
+        if repair is None:
+            self.projection = projection = clipped(K)
+            assert projection.basis is not None
+            return (
+                Explicit(projection.matrix)
+                if is_whole
+                else PartlyProjected(raw, live, projection.matrix, projection.basis)
+            )
+        self.projection = Projection(K, np.zeros(0), conditional=repair.is_conditional)
+        if not repair.is_conditional:
+            return Explicit(raw)
+        self.constant = repair.constant
+        if repair.subtracts_means:
+            self.means = add_rows(raw, len(raw), live, np.full(len(live), 1 / len(live)))
+        return Centred(Explicit(raw), self.constant, np.zeros(len(raw)) if self.means is None else self.means)
+
+    def _whole(self) -> Array:
+        return self.source.K if isinstance(self.source, Explicit) else super()._whole()
+
+    def on(self, rows: Array) -> Gram:
+        if self.projection is None or np.array_equal(rows, self.live):
             return self
-        if self.projection.basis is None and len(self.live) == self.n:  # part of a PSD matrix is PSD
-            return self
+        if self.projection.basis is None and np.isin(rows, self.live, kind="table").all():
+            return self  # part of a PSD matrix is PSD
+        return self._retrained(rows, self.sum_to_zero)
+
+    def for_any_sum(self) -> Gram:
+        is_conditional = self.projection is not None and self.projection.conditional
+        return self._retrained(self.live, False) if is_conditional else self
+
+    def _retrained(self, live: Array, sum_to_zero: bool) -> "DenseGram":
         gram = copy(self)
-        gram._train_on(rows)
+        vars(gram).pop("matrix", None)
+        gram.sum_to_zero = sum_to_zero
+        gram._train_on(live)
         return gram
 
-    def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        return read_block(self.matrix, rows, columns, out)
-
-    def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        if not self._is_symmetric:
-            return self.block(rows, columns) @ coef
-        return add_rows(self.matrix, self.n, columns, coef)[rows]
-
-    def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return np.abs(self.block(rows, columns)) @ np.abs(coef)
-
-    def expansion(self, c: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def expansion(self, c: Array) -> tuple[Array, Array]:
         """Predict through the projector, c → V₊V₊ᵀc (Chen, Gupta and Recht, 2009)."""
         if self.projection is None or (basis := self.projection.basis) is None:
             return super().expansion(c)
         return self.live, basis @ (c[self.live] @ basis)
 
-    def centres(self, rows: np.ndarray) -> Matrix:
+    def offset(self, c: Array) -> float:
+        return 0.0 if self.means is None else -float((self.means * c).sum())
+
+    def centres(self, rows: Array) -> Data:
         if not isinstance(self.kernel, Precomputed):
-            return self.X[rows]
+            return super().centres(rows)
         return sp.csr_array((np.ones(len(rows)), rows, np.arange(len(rows) + 1)), (len(rows), self.n))

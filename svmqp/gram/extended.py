@@ -12,8 +12,9 @@ from ..kernels.rkhs import columns_of
 from ..support.checks import Matrix
 from ..support.errors import InputError
 from .base import Gram
-from .dense import DenseGram, project_psd
+from .dense import DenseGram
 from .lazy import without_empty_columns
+from .projection import project_psd
 
 Array = np.ndarray
 
@@ -24,7 +25,7 @@ class ExtendedGram(Gram):
     """The base's points, then one for each row of the CSR array `weights`. Their rows of K are stored."""
 
     def __init__(self, base: Gram, Z: Matrix, weights: Any) -> None:
-        count = weights.shape[0]
+        base, count = base.for_any_sum(), weights.shape[0]
         if count * (base.n + count) > _LIMIT:
             raise InputError(
                 f"{count:,} constraints on {base.n:,} points pass the limit of {_LIMIT:,} for constraints × points; "

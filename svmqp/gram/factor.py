@@ -3,50 +3,52 @@
 import numpy as np
 
 from ..compute.jit import jit
-from ..compute.points import Points
-from ..compute.simd import dot
-from ..kernels import Kernel, Linear
+from ..compute.points import Flat, Points
+from ..compute.simd import dot, each, total
+from ..kernels import Linear
 from ..support.checks import Matrix
-from .base import Gram
-from .lazy import LazyGram, without_empty_columns
+from .lazy import Computed
+from .operator import Operator, Wrapper
 
 
-class FactorGram(LazyGram):
+class Factored(Wrapper):
     """K for a kernel with a short explicit map, G = φ(X). A product goes through w = Gᵀc, in O(n·d)."""
 
-    recomputes = False
+    source: Computed
 
-    def _represent(self, X: Matrix) -> tuple[Kernel, Points]:
-        self.factor = without_empty_columns(self.kernel._features(X))
-        return Linear(), Points.fastest(self.factor)
+    def __init__(self, G: Matrix) -> None:
+        super().__init__(Computed(Linear(), Points.fastest(G)))
+        self.factor, self.points, self.recomputes = G, self.source.points, False
 
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return _through_factor(self.points.flat, self.points.d, rows, columns, coef)
+        return _through_factor(self.points.flat, self.points.span, rows, columns, coef)
+
+    values, many_values = Operator.values, Operator.many_values
 
     def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        values, *layout = self.points.flat
-        return _through_factor((np.abs(values), *layout), self.points.d, rows, columns, np.abs(coef))
+        G = self.points.flat
+        return _through_factor(G._replace(values=np.abs(G.values)), self.points.span, rows, columns, np.abs(coef))
 
-    def rough(self, rows: np.ndarray) -> Gram:
+    def rough(self, rows: np.ndarray) -> Operator:
         return self
 
 
 @jit
-def _through_factor(G: tuple, d: int, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def _through_factor(G: Flat, d: int, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
     values, indices, indptr, _ = G
     w, out = np.zeros(d), np.zeros(len(rows))
     for j in range(len(columns)):
         if len(indptr):
-            for at in range(np.uintp(indptr[columns[j]]), np.uintp(indptr[columns[j] + 1])):
-                w[np.uint32(indices[at])] += coef[j] * values[at]
+            for at in each(indptr[columns[j]], indptr[columns[j] + 1]):
+                w[np.uint32(indices[np.uintp(at)])] += coef[j] * values[np.uintp(at)]
         else:
-            for k in range(d):
+            for k in each(d):
                 w[k] += coef[j] * values[np.uintp(columns[j] * d + k)]
     for i in range(len(rows)):
         if len(indptr):
             value = 0.0
-            for at in range(np.uintp(indptr[rows[i]]), np.uintp(indptr[rows[i] + 1])):
-                value += w[np.uint32(indices[at])] * values[at]
+            for at in each(indptr[rows[i]], indptr[rows[i] + 1]):
+                value += total(w[np.uint32(indices[np.uintp(at)])] * values[np.uintp(at)])
             out[i] = value
         else:
             out[i] = dot(values, rows[i] * d, w, 0, d)

@@ -1,140 +1,111 @@
-"""A Gram matrix that is never stored: blocks and products are computed when they are asked for."""
+"""A Gram matrix that is never stored: the tiles compute blocks and products when they are asked for."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
 
+from ..compute.columns import on_columns, used_columns
+from ..compute.costs import CACHED_WIDTH, ENTRY_WORK, MERGED_FROM, MERGED_SHARE
 from ..compute.evaluate import Columns, Combinations, gains_from_symmetry, symmetric_product
-from ..compute.points import Points, shifted
-from ..kernels import Kernel
-from ..support.checks import Matrix, require_symmetric
-from .base import Gram, require_representable
-from .cache import CACHE_BYTES, RowCache
+from ..compute.points import Points
+from ..kernels import Kernel, Normalized
+from ..support.checks import Matrix
+from ..support.memory import affordable
+from .operator import Operator
+from .single import Float32, fits_float32
 
-_CACHED_WIDTH = 200  # multiplications an entry, above which a stored row repays its memory
-_MERGED_SHARE = 0.03  # of rows that must repeat for merging them to pay
+Array = np.ndarray
+
+_PACKED_BYTES = 400_000_000  # the most that columns take which are packed in one piece
 
 
-class LazyGram(Gram):
-    """K for a kernel that is PSD by construction, in O(n·d) memory plus a bounded cache."""
+class Computed(Operator):
+    """K for a kernel that is PSD by construction, in O(n·d) memory and in the precision of the points."""
 
     recomputes = True
 
-    def __init__(self, kernel: Kernel, X: Matrix, origin: np.ndarray | None = None) -> None:
-        self.kernel, self.X, self.origin = kernel, X, origin
-        self.source, self.points = self._represent(shifted(X, origin))
-        self.diagonal = self.source.diagonal_of(self.points)
-        self.cost = self.points.width + 12
-        self._largest = require_representable(self.diagonal, kernel)
-        self._shared: list[Gram] | None = None
+    def __init__(self, kernel: Kernel, points: Points, diagonal: Array | None = None) -> None:
+        self.kernel, self.points, self.dtype = kernel, points, points.dtype
+        self.diagonal = kernel.diagonal_of(points) if diagonal is None else diagonal
+        self.is_threadsafe = kernel.compiled.program is not None
+        self.cost = (points.width + ENTRY_WORK) / (2 if self.dtype is np.float32 else 1)
 
-    def _represent(self, X: Matrix) -> tuple[Kernel, Points]:
-        """The kernel and the points from which entries are computed."""
-        if self.kernel.compiled.program is not None:
-            return self.kernel, Points.fastest(without_empty_columns(X))
-        require_symmetric(self.kernel(X[:: X.shape[0] // 256 + 1]))
-        return self.kernel, Points(X)
+    def _columns(self, columns: Array) -> Columns:
+        return Columns(self.kernel.compiled, self.points, columns)
 
-    def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        room = {"room": CACHE_BYTES} if rows is columns else {}  # symmetry needs the columns in one piece
-        return Columns(self.source.compiled, self.points, columns, **room).block(self.points, rows, out)
+    def _in_one_piece(self, columns: Array) -> Columns:
+        """Columns that are packed once and for all, if there is room."""
+        is_small = len(columns) * self.points.width < 1e6
+        room = _PACKED_BYTES if is_small else affordable(_PACKED_BYTES, 1 / 4)
+        return Columns(self.kernel.compiled, self.points, columns, room)
 
-    def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return Columns(self.source.compiled, self.points, columns).dot(self.points, coef, rows)
+    def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
+        packed = self._in_one_piece(columns) if rows is columns else self._columns(columns)  # symmetry needs one piece
+        return packed.block(self.points, rows, out)
 
-    def values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+    def rows_over(self, columns: Array) -> Callable[[Array, Array], object]:
+        return partial(self._in_one_piece(columns).block, self.points)
+
+    def product(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return self._columns(columns).dot(self.points, coef, rows)
+
+    def values(self, points: Array, c: Array) -> Array:
         """Among the support vectors, each kernel value serves both its row and its column."""
         support = c.nonzero()[0]
-        tiled = self.source.compiled.program is not None and self.factor is None
-        if not tiled or not gains_from_symmetry(self.points, len(support)):
+        if self.kernel.compiled.program is None or not gains_from_symmetry(self.points, len(support)):
             return super().values(points, c)
         rest, values = np.flatnonzero(c == 0), np.empty(len(c))
-        values[support] = symmetric_product(self.source.compiled, self.points, points[support], c[support])
+        values[support] = symmetric_product(self.kernel.compiled, self.points, points[support], c[support])
         values[rest] = self.product(points[rest], points[support], c[support])
         return values
 
-    def many_values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
-        if self.factor is not None:
-            return super().many_values(points, c)
+    def many_values(self, points: Array, c: Array) -> Array:
         support = np.flatnonzero(c.any(axis=0))
-        columns = Columns(self.source.compiled, self.points, points[support])
-        return Combinations(columns, sp.csc_array(c[:, support])).at(self.points, points).T
+        return Combinations(self._columns(points[support]), sp.csc_array(c[:, support])).at(self.points, points).T
 
-    def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return Columns(self.source.compiled.absolute(), self.points, columns).dot(self.points, np.abs(coef), rows)
+    def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return Columns(self.kernel.compiled.absolute(), self.points, columns).dot(self.points, np.abs(coef), rows)
 
     @cached_property
-    def copies(self) -> np.ndarray | None:  # type: ignore[override]
-        if self.n < 1000 or self.points.width > _CACHED_WIDTH:  # few rows, or too wide to repeat
+    def copies(self) -> Array | None:  # type: ignore[override]
+        if self.n < MERGED_FROM or self.points.width > CACHED_WIDTH:  # few rows, or too wide to repeat
             return None
         first = self.points.first_copies()
-        return first if np.count_nonzero(first != np.arange(self.n)) > _MERGED_SHARE * self.n else None
+        return first if np.count_nonzero(first != np.arange(self.n)) > MERGED_SHARE * self.n else None
 
-    def rough(self, rows: np.ndarray) -> Gram:
-        single = self.single
-        if single is self or self.points.width * (1 + self.points.sparse) < _CACHED_WIDTH:  # sparse ones pack slowly
-            return single
-        if self._shared is None or 2 * len(rows) < self.n:
-            return RowCache(single, rows)
-        if not self._shared:
-            self._shared.append(RowCache(single, np.arange(self.n)))
-        return self._shared[0]
-
-    @contextmanager
-    def sharing(self) -> Iterator[None]:
-        outer = self._shared
-        self._shared = [] if outer is None else outer
-        try:
-            yield
-        finally:
-            self._shared = outer
-
-    @property
-    def fits_float32(self) -> bool:
-        return 1e-12 < self._largest < 1e12
+    def rough(self, rows: Array) -> Operator:
+        return self if self.single is None else Float32(self.single, self)
 
     @cached_property
-    def single(self) -> "LazyGram":
-        """This Gram in float32, if its numbers fit well inside that range."""
-        program, points = self.source.compiled.program, self.points
-        if program is None or not self.fits_float32:
-            return self
+    def single(self) -> "Computed | None":
+        """The same on float32 points, if every number on the way fits well inside that range."""
+        program, points = self.kernel.compiled.program, self.points
+        if program is None or not fits_float32(self.diagonal) or not _quotients_fit(self.kernel, points):
+            return None
         sizes = np.abs(program.constants[program.constants != 0])
         if not np.all((sizes > 1e-24) & (sizes < 1e24)):
-            return self
-        if self.source.linear_part == 0 and not points.sparse:
+            return None
+        if self.kernel.linear_part == 0 and not points.sparse:
             single = Points.single(points.X, points.X[:: self.n // 256 + 1].mean(axis=0))
         else:
             single = Points(points.X, np.float32)
-        values = single.flat[0]
-        return _Float32Gram(self, single) if not len(values) or max(values.max(), -values.min()) < 1e12 else self
+        values = single.flat.values
+        fits = not len(values) or 1e-12 < max(values.max(), -values.min()) < 1e12
+        return Computed(self.kernel, single, self.diagonal) if fits else None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("single", "matrix")} | {
-            "_shared": None
-        }
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "single"}
 
 
-class _Float32Gram(LazyGram):
-    dtype = np.float32
-    copies = None
-
-    def __init__(self, parent: LazyGram, points: Points) -> None:
-        self.kernel, self.source, self.diagonal = parent.kernel, parent.source, parent.diagonal
-        self.points, self._parent, self.cost = points, parent, parent.cost / 2
-
-    @property
-    def exact(self) -> Gram:
-        return self._parent
+def _quotients_fit(kernel: Kernel, points: Points) -> bool:
+    """A normalized kernel's own values are small, however large the ones that it divides."""
+    if isinstance(kernel, Normalized) and not fits_float32(kernel.kernel.diagonal_of(points)):
+        return False
+    return all(_quotients_fit(part, points) for part in kernel.parts())
 
 
 def without_empty_columns(X: Matrix) -> Matrix:
     """Sparse X with only the columns that it uses, if most are empty, as they are for hashed features."""
-    if isinstance(X, np.ndarray) or X.shape[1] < 4 * X.nnz + 1000:
-        return X
-    used, indices = np.unique(X.indices, return_inverse=True)
-    return sp.csr_array((X.data, indices, X.indptr), (X.shape[0], max(len(used), 1)))
+    return on_columns(X, used_columns(X))

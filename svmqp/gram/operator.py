@@ -1,12 +1,12 @@
 """What solvers and the certificate may ask of a Gram matrix."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from ..compute.costs import READ_COST
 from ..support.checks import Matrix
 
 
@@ -21,9 +21,9 @@ class Operator(ABC):
     copies: np.ndarray | None = None
     """For each point the first that equals it, where enough points repeat for that to save work."""
 
-    dtype: Any = np.float64
+    dtype: type[np.floating] = np.float64
 
-    cost = 20.0
+    cost = READ_COST
     """What an entry of a block costs, in multiplications."""
 
     recomputes = False
@@ -51,6 +51,10 @@ class Operator(ABC):
 
         Pass one array as both to have the symmetry used.
         """
+
+    def rows_over(self, columns: np.ndarray) -> Callable[[np.ndarray, np.ndarray], object]:
+        """`block` as a function of `rows` and `out`, for a caller that will ask for these columns again and again."""
+        return lambda rows, out: self.block(rows, columns, out)
 
     @abstractmethod
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
@@ -81,7 +85,46 @@ class Operator(ABC):
         """The float64 Gram that this one stands in for."""
         return self
 
-    @contextmanager
-    def sharing(self) -> Iterator[None]:
+    def sharing(self) -> AbstractContextManager[None]:
         """Keep cached kernel rows from one solve to the next, until the block ends."""
-        yield
+        return nullcontext()
+
+
+class Wrapper(Operator):
+    """An operator that leaves to its `source` whatever it does not do itself."""
+
+    def __init__(self, source: Operator) -> None:
+        self.source = source
+        self.diagonal, self.factor, self.dtype = source.diagonal, source.factor, source.dtype
+        self.cost, self.recomputes = source.cost, source.recomputes
+        self.is_local, self.least_block = source.is_local, source.least_block
+        self.is_threadsafe = source.is_threadsafe
+
+    @property
+    def copies(self) -> np.ndarray | None:  # type: ignore[override]
+        return self.source.copies
+
+    def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self.source.block(rows, columns, out)
+
+    def rows_over(self, columns: np.ndarray) -> Callable[[np.ndarray, np.ndarray], object]:
+        return self.source.rows_over(columns)
+
+    def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.source.product(rows, columns, coef)
+
+    def values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+        return self.source.values(points, c)
+
+    def many_values(self, points: np.ndarray, c: np.ndarray) -> np.ndarray:
+        return self.source.many_values(points, c)
+
+    def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.source.magnitude(rows, columns, coef)
+
+    def rough(self, rows: np.ndarray) -> Operator:
+        stand_in = self.source.rough(rows)
+        return self if stand_in is self.source else stand_in
+
+    def sharing(self) -> AbstractContextManager[None]:
+        return self.source.sharing()

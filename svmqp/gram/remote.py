@@ -5,30 +5,35 @@ multiplies them against its own rows with the usual tiles. Dask schedules, trans
 whatever a lost worker held.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..compute.costs import ENTRY_WORK, REMOTE_BLOCK, REMOTE_WORK
 from ..compute.evaluate import Columns
 from ..compute.points import Points, shifted
 from ..kernels import Kernel, Precomputed
-from ..kernels.rkhs import is_linear
+from ..kernels.tiled import is_linear
 from ..support.checks import as_matrix
 from ..support.errors import InputError
-from .base import Gram
-from .lazy import LazyGram
+from .lazy import Computed
+from .operator import Operator
+from .single import Float32
+
+if TYPE_CHECKING:
+    from dask.array import Array as DaskArray
+    from distributed import Client, Future
 
 Array = np.ndarray
 
 _PIECE_BYTES = 1 << 22  # of rows in one message
 _HELD_BYTES = 1 << 25  # of rows that the driver keeps, and never more than an eighth of them
-_LOCAL_WORK = 2e9  # multiplications that take the driver about as long as asking the workers
 
 
-def _client() -> Any:
+def _client() -> "Client":
     try:
         from distributed import get_client
 
@@ -43,7 +48,7 @@ def _client() -> Any:
 class RemoteRows:
     """The rows of a Dask array, checked and kept in the workers' memory. Indexing fetches some of them."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: "DaskArray") -> None:
         self.client = _client()
         if X.ndim != 2 or not isinstance(X._meta, np.ndarray):
             raise InputError(f"A Dask X must be a dense 2-D array, one row a point, but is {X!r}.")
@@ -58,9 +63,9 @@ class RemoteRows:
         ]
         self.traffic = {"requests": 0, "bytes": 0}
         """What has gone between the driver and the workers."""
-        self.client.gather(self.client.map(len, self.chunks))  # raises what the check found
+        self.gather(self.client.map(len, self.chunks))  # raises what the check found
 
-    def ask(self, function: Any, chunks: list[Any], rows: Array, *arguments: Any) -> Array:
+    def ask(self, function: Callable[..., Array], chunks: list["Future"], rows: Array, *arguments: object) -> Array:
         """`function(chunk, its rows, *arguments)` for the chunks that hold `rows`, joined in the rows' order.
 
         Dask takes about a millisecond a task, so each worker's thread gets one, over several chunks.
@@ -77,20 +82,31 @@ class RemoteRows:
                 futures.append(self.submit(worker, _on_chunks, function, parts, packed, arguments))
                 places += [order[cuts[at] : cuts[at + 1]] for at in used]
                 self.traffic["bytes"] += sum(getattr(each, "nbytes", 0) for each in [*packed, *arguments])
-        joined = np.concatenate(self.client.gather(futures))
+        joined = np.concatenate(self.gather(futures))
         self.traffic["requests"] += 1
         self.traffic["bytes"] += joined.nbytes
         result = np.empty_like(joined)
         result[np.concatenate(places)] = joined
         return result
 
-    def submit(self, worker: str | None, function: Any, *arguments: Any) -> Any:
+    def gather(self, futures: list["Future"]) -> list[Array]:
+        """The results. A fit that is itself a task gives up its thread meanwhile, since they may need it."""
+        from distributed import get_worker, worker_client
+
+        try:
+            get_worker()
+        except ValueError:
+            return self.client.gather(futures)
+        with worker_client():
+            return self.client.gather(futures)
+
+    def submit(self, worker: str | None, function: Callable[..., object], *arguments: object) -> "Future":
         """A task on the given worker or, if that one is lost, on any."""
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         return self.client.submit(function, *arguments, pure=False, **place)
 
     @property
-    def array(self) -> Any:
+    def array(self) -> "DaskArray":
         """The rows as a Dask array again."""
         import dask.array as da
 
@@ -114,7 +130,9 @@ def _pack(rows: Array, size: int) -> Array:
     return np.packbits(mask)
 
 
-def _on_chunks(function: Any, chunks: list[Any], packed: list[Array], arguments: tuple[Any, ...]) -> Array:
+def _on_chunks(
+    function: Callable[..., Array], chunks: list[object], packed: list[Array], arguments: tuple[object, ...]
+) -> Array:
     rows = [np.unpackbits(each).nonzero()[0] if each.dtype == np.uint8 else each.astype(np.int64) for each in packed]
     return np.concatenate([function(chunk, each, *arguments) for chunk, each in zip(chunks, rows)])
 
@@ -127,9 +145,10 @@ class _Shard:
     """One chunk on its worker, in the layouts that the tiles read."""
 
     def __init__(self, X: Array, kernel: Kernel, origin: Array | None, centre: Array | None) -> None:
+        kernel.require_domain(X, "A chunk of X")
         self.kernel, self.centre, self.exact = kernel, centre, Points(shifted(X, origin))
 
-    def points(self, X: Array, dtype: Any) -> Points:
+    def points(self, X: Array, dtype: type[np.floating]) -> Points:
         return Points(X, dtype) if dtype is np.float64 or self.centre is None else Points.single(X, self.centre)
 
     @cached_property
@@ -153,10 +172,17 @@ class _Shard:
         return int(self.exact.X.nbytes)
 
 
-class RemoteGram(Gram):
+class _Held(NamedTuple):
+    """Sorted rows that the driver has fetched, and their Gram matrix."""
+
+    rows: Array
+    gram: Computed
+
+
+class Remote(Operator):
     """K for a kernel that is PSD by construction, over `RemoteRows`."""
 
-    is_local, least_block = False, 2048
+    is_local, least_block = False, REMOTE_BLOCK
 
     def __init__(self, kernel: Kernel, X: RemoteRows, origin: Array | None) -> None:
         if isinstance(kernel, Precomputed) or not kernel.psd:
@@ -164,33 +190,34 @@ class RemoteGram(Gram):
                 f"{type(kernel).__name__} needs the whole Gram matrix in one process, for its PSD projection, so it "
                 "cannot be distributed. Use a kernel that is PSD by construction, or pass X.compute()."
             )
-        self.kernel, self.X, self.origin, self.cost = kernel, X, origin, X.shape[1] + 12
+        self.kernel, self.X, self.origin, self.cost = kernel, X, origin, X.shape[1] + ENTRY_WORK
+        self.is_threadsafe = kernel.compiled.program is not None
         sample = shifted(X[np.arange(0, X.shape[0], X.shape[0] // 256 + 1)], origin)
         centre = sample.mean(axis=0) if kernel.linear_part == 0 else None
-        self._fits_float32 = not is_linear(kernel) and LazyGram(kernel, sample).single.dtype is np.float32
+        self._fits_float32 = not is_linear(kernel) and Computed(kernel, Points(sample)).single is not None
         self._shards = X.client.map(_Shard, X.chunks, kernel=kernel, origin=origin, centre=centre, pure=False)
         self.diagonal = X.ask(_Shard.diagonal, self._shards, np.arange(X.shape[0]))
         self._room = min(_HELD_BYTES // (8 * X.shape[1]), X.shape[0] // 8)
-        self._held: list[tuple[Array, LazyGram]] = []
-        self._exact: Gram = self
+        self._held: list[_Held] = []
 
-    def _find(self, points: Array) -> tuple[Array, LazyGram] | None:
+    def _find(self, points: Array) -> _Held | None:
         """Rows that the driver already holds, with all the points among them."""
-        for held, gram in self._held[::-1]:
-            if len(points) <= 2 * len(held) and np.array_equal(
-                held.take(held.searchsorted(points), mode="clip"), points
+        for held in self._held[::-1]:
+            rows = held.rows
+            if len(points) <= 2 * len(rows) and np.array_equal(
+                rows.take(rows.searchsorted(points), mode="clip"), points
             ):
-                return held, gram
+                return held
         return None
 
-    def _local(self, rows: Array, columns: Array) -> tuple[Gram, Array, Array]:
+    def _local(self, rows: Array, columns: Array) -> tuple[Operator, Array, Array]:
         """A Gram on the driver that has these points, and their places in it. A level and a block are kept."""
         points = np.union1d(rows, columns)
-        if (found := self._find(points)) is None:
-            found = points, LazyGram(self.kernel, self.X[points], self.origin)
-            self._held[:] = [*sorted(self._held, key=lambda each: len(each[0]))[-1:], found][-2:]
-        held, gram = found
-        return gram if self.dtype is np.float64 else gram.single, held.searchsorted(rows), held.searchsorted(columns)
+        if (held := self._find(points)) is None:
+            held = _Held(points, Computed(self.kernel, Points(shifted(self.X[points], self.origin))))
+            self._held[:] = [*sorted(self._held, key=lambda each: len(each.rows))[-1:], held]
+        gram = held.gram if self.dtype is np.float64 else held.gram.rough(points)
+        return gram, held.rows.searchsorted(rows), held.rows.searchsorted(columns)
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
         gram, rows, columns = self._local(rows, columns)
@@ -201,16 +228,14 @@ class RemoteGram(Gram):
 
     def _pieces(self, columns: Array, coef: Array) -> Iterator[tuple[Array, Array]]:
         """The columns' rows and their coefficients, a message at a time."""
-        height, found = _PIECE_BYTES // (8 * self.X.shape[1]) + 1, self._find(columns)
+        height, held = _PIECE_BYTES // (8 * self.X.shape[1]) + 1, self._find(columns)
         for top in range(0, len(columns), height):
             part = columns[top : top + height]
-            yield (
-                shifted(self.X[part] if found is None else found[1].X[found[0].searchsorted(part)], self.origin),
-                coef[top : top + height],
-            )
+            Z = shifted(self.X[part], self.origin) if held is None else held.gram.points.X[held.rows.searchsorted(part)]
+            yield Z, coef[top : top + height]
 
     def _map_reduce(self, rows: Array, columns: Array, coef: Array, absolute: bool) -> Array:
-        pieces: Any = self._pieces(columns, coef)
+        pieces: Iterable[tuple[Array, Array]] = self._pieces(columns, coef)
         if is_linear(self.kernel) and not absolute:  # one point, w, stands for them all
             pieces = [(sum((weights @ Z for Z, weights in pieces), np.zeros(self.X.shape[1]))[None], np.ones(1))]
         values = np.zeros(len(rows))
@@ -221,7 +246,7 @@ class RemoteGram(Gram):
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         if not len(rows) or not len(columns):
             return np.zeros(len(rows))
-        if max(len(rows), len(columns)) <= self._room and len(rows) * len(columns) * self.cost < _LOCAL_WORK:
+        if max(len(rows), len(columns)) <= self._room and len(rows) * len(columns) * self.cost < REMOTE_WORK:
             gram, rows, columns = self._local(rows, columns)
             return gram.product(rows, columns, coef)
         return self._map_reduce(rows, columns, coef, absolute=False)
@@ -229,16 +254,13 @@ class RemoteGram(Gram):
     def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
         return self._map_reduce(rows, columns, np.abs(coef), absolute=True)
 
-    def rough(self, rows: Array) -> Gram:
+    def rough(self, rows: Array) -> Operator:
         if not self._fits_float32 or not self.diagonal.max() < 1e12:
             return self
-        single = copy(self)
+        single = copy(self)  # with the same shards, and the same rows on the driver
         single.dtype = np.float32
-        return single
+        return Float32(single, self)
 
-    @property
-    def exact(self) -> Gram:
-        return self._exact
-
-    def _contents(self) -> list[Array]:
-        return [self.X.ask(_Shard.digest, self._shards, np.arange(self.n))]
+    def digest(self) -> Array:
+        """A number for each row, which stands for its contents."""
+        return self.X.ask(_Shard.digest, self._shards, np.arange(self.n))

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from ..compute.costs import SUMMED_ENTRIES
 from ..compute.jit import jit
-from ..compute.simd import add_scaled, aligned
-from ..compute.threads import in_slices, share
+from ..compute.simd import add_scaled, aligned, each
+from ..compute.threads import in_slices, share, thread_count
 
 Array = np.ndarray
 
 _RUN = 16  # rows that are summed in their own precision: a long float32 sum errs more than its terms do
-_SHARED = 500_000  # entries
 
 
 def read_block(K: Array, rows: Array, columns: Array, out: Array | None = None) -> Array:
@@ -20,10 +20,14 @@ def read_block(K: Array, rows: Array, columns: Array, out: Array | None = None) 
 
 
 def add_rows(K: Array, width: int, rows: Array, coef: Array) -> Array:
-    """coef @ K[rows, :width], in float64."""
-    flat, coef, half = K.ravel(), coef.astype(K.dtype), len(rows) // 2
-    parts = [slice(half), slice(half, None)] if len(rows) * width > _SHARED else [slice(None)]
-    return sum(share(lambda part: _add(flat, K.shape[1], width, rows[part], coef[part]), parts), np.zeros(1))
+    """coef @ K[rows, :width], in float64. Threads share out the columns, so their number changes no digit."""
+    flat, coef, sums = K.ravel(), coef.astype(K.dtype), np.zeros(width)
+    if len(rows) * width < 2 * SUMMED_ENTRIES or (threads := thread_count()) == 1:
+        _add(flat, K.shape[1], 0, rows, coef, sums)
+        return sums
+    strip = -(-width // (64 * min(threads, len(rows) * width // SUMMED_ENTRIES))) * 64
+    share(lambda left: _add(flat, K.shape[1], left, rows, coef, sums[left : left + strip]), range(0, width, strip))
+    return sums
 
 
 @jit
@@ -31,18 +35,18 @@ def _copy(K: Array, rows: Array, columns: Array, out: Array) -> None:
     for i in range(len(rows)):
         if rows[i] >= 0:
             row = K[rows[i]]
-            for j in range(len(columns)):
+            for j in each(len(columns)):
                 out[i, j] = row[np.uintp(columns[j])]
 
 
 @jit
-def _add(K: Array, pitch: int, width: int, rows: Array, coef: Array) -> Array:
-    sums, run = np.zeros(width), aligned(width, K)
-    for k in range(width):
+def _add(K: Array, pitch: int, left: int, rows: Array, coef: Array, sums: Array) -> None:
+    width = len(sums)
+    run = aligned(width, K)
+    for k in each(width):
         run[k] = 0
     for first in range(0, len(rows), _RUN):
         for i in range(first, min(first + _RUN, len(rows))):
-            add_scaled(run, 0, coef[i], K, rows[i] * pitch, width)
-        for k in range(width):
+            add_scaled(run, 0, coef[i], K, rows[i] * pitch + left, width)
+        for k in each(width):
             sums[k], run[k] = sums[k] + run[k], 0
-    return sums

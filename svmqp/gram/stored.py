@@ -1,37 +1,57 @@
 """A Gram matrix that is read from memory."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
+from ..compute.costs import READ_COST
 from ..compute.evaluate import empty_block
-from .base import Gram
-from .lazy import LazyGram
+from ..kernels.base import in_bands
+from .operator import Operator, Wrapper
 from .rows import add_rows, read_block
+from .single import Float32, fits_float32
 
 Array = np.ndarray
 
 
-class StoredGram(LazyGram):
-    """K for few points, computed whole on first use. By symmetry that costs about what the proof alone would."""
+class Explicit(Operator):
+    """K as a given symmetric array."""
 
-    recomputes = False
+    def __init__(self, K: Array) -> None:
+        self.K, self.diagonal = K, np.maximum(K.diagonal(), 0)
 
-    def __init__(self, lazy: LazyGram) -> None:
-        vars(self).update(vars(lazy))
-        self._lazy, self.cost = lazy, Gram.cost
-        self._entries: Array | None = None
+    def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
+        return read_block(self.K, rows, columns, out)
 
-    @property
+    def product(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return add_rows(self.K, self.n, columns, coef)[rows]
+
+    def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return magnitude_by_blocks(self, rows, columns, coef)
+
+
+def magnitude_by_blocks(gram: Operator, rows: Array, columns: Array, coef: Array) -> Array:
+    """`Operator.magnitude` from the entries themselves, in bounded memory."""
+    sums = np.zeros(len(rows))
+    for band, block in in_bands(gram.block, columns, rows):
+        sums += np.abs(coef[band]) @ np.abs(block)
+    return sums
+
+
+class Stored(Wrapper):
+    """The source's entries, computed whole on first use. By symmetry that costs about what the proof alone would."""
+
+    def __init__(self, source: Operator) -> None:
+        super().__init__(source)
+        self.cost, self.recomputes = READ_COST, False
+
+    @cached_property
     def entries(self) -> Array:
-        if self._entries is None:
-            everything, entries = np.arange(self.n), empty_block(self.n, self.n, np.float64)
-            self._lazy.block(everything, everything, entries)
-            self._entries = entries
-        return self._entries
+        everything, entries = np.arange(self.n), empty_block(self.n, self.n, np.float64)
+        self.source.block(everything, everything, entries)
+        return entries
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
         return read_block(self.entries, rows, columns, out)
@@ -39,43 +59,15 @@ class StoredGram(LazyGram):
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return add_rows(self.entries, self.n, columns, coef)[rows]
 
-    values, many_values = Gram.values, Gram.many_values
+    rows_over, values, many_values = Operator.rows_over, Operator.values, Operator.many_values
 
-    def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
-        return self._lazy.magnitude(rows, columns, coef)
+    def rough(self, rows: Array) -> Operator:
+        return Float32(self, self) if fits_float32(self.diagonal) else self
 
-    def rough(self, rows: Array) -> Gram:
-        return Rounded(self) if self.fits_float32 else self
-
-    @contextmanager
-    def sharing(self) -> Iterator[None]:
+    def sharing(self) -> AbstractContextManager[None]:
         _ = self.entries  # on all threads now, rather than by each of them later
-        yield
+        return nullcontext()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It travels as the lazy Gram: a worker that gets one pair of classes needs few of the entries."""
-        return copy, (self._lazy,)
-
-
-class Rounded(Gram):
-    """A stored Gram whose blocks come in float32, which SMO reads twice as fast."""
-
-    dtype = np.float32
-
-    def __init__(self, source: Gram) -> None:
-        self.source, self.kernel, self.diagonal = source, source.kernel, source.diagonal
-
-    @property
-    def exact(self) -> Gram:
-        return self.source
-
-    def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
-        return self.source.block(
-            rows, columns, empty_block(len(rows), len(columns), np.float32) if out is None else out
-        )
-
-    def product(self, rows: Array, columns: Array, coef: Array) -> Array:
-        return self.source.product(rows, columns, coef)
-
-    def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
-        return self.source.magnitude(rows, columns, coef)
+    def __reduce__(self) -> tuple[object, tuple[Operator]]:
+        """It travels as its source: a worker that gets one pair of classes needs few of the entries."""
+        return copy, (self.source,)

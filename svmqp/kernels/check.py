@@ -6,25 +6,27 @@ from typing import Any
 import numpy as np
 
 from ..support.checks import EPS, as_matrix
-from ..support.errors import InputError
+from ..support.errors import InputError, Remedy
+from ..support.memory import refusal, require_memory
 from .base import as_kernel
+from .rounding import Rounding, precision_of, spectral_noise, survey
 
 DENSE_LIMIT = 20_000
-"""The most points whose whole Gram matrix is formed. An eigendecomposition then takes about 13 GB."""
+"""The most points whose whole Gram matrix is formed. An eigendecomposition then takes about 16 GB."""
+
+EIGH_COPIES = 4
+"""The n × n arrays that an eigendecomposition and its use take, besides the matrix itself."""
 
 
-def require_dense_size(n: int, purpose: str, remedy: str) -> None:
-    """Refuse at once what would need more than `DENSE_LIMIT` rows of a dense Gram matrix."""
+def require_dense_size(n: int, purpose: str, remedy: str | Remedy, copies: float = 1) -> None:
+    """Refuse at once what needs a dense Gram matrix past `DENSE_LIMIT`, or more `copies` of one than memory holds."""
     if n > DENSE_LIMIT:
-        raise InputError(
+        cause = (
             f"{purpose} needs the whole {n:,} × {n:,} Gram matrix ({8e-9 * n * n:,.0f} GB of memory for each copy), "
-            f"and the limit is {DENSE_LIMIT:,} points. {remedy}"
+            f"and the limit is {DENSE_LIMIT:,} points."
         )
-
-
-def spectral_noise(K: np.ndarray) -> float:
-    """How far below zero rounding can push an eigenvalue of a PSD matrix."""
-    return 8 * EPS * len(K) ** 0.5 * float(np.linalg.norm(K))
+        raise refusal(cause, remedy)
+    require_memory(8 * copies * n * n, f"{purpose}, on {n:,} points,", remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +54,18 @@ class KernelCheck:
 
 def check_kernel(kernel: Any, X: Any) -> KernelCheck:
     """Check symmetry and the spectrum on the rows of X. A failure is a disproof; a pass is only evidence."""
-    X = as_matrix(X)
-    require_dense_size(X.shape[0], "Checking a kernel", "Check it on a sample of the points.")
-    K = as_kernel(kernel)(X)
+    kernel = as_kernel(kernel)
+    X = kernel.checked(X)
+    require_dense_size(X.shape[0], "Checking a kernel", "Check it on a sample of the points.", 1 + EIGH_COPIES)
+    K = kernel(X)
     if K.shape[0] != K.shape[1] or not K.size:
         raise InputError(f"The Gram matrix has shape {K.shape}; it must be square, with at least one point.")
     K = as_matrix(K, "The Gram matrix")
-    noise, asymmetry = spectral_noise(K), float((K - K.T).max())
+    rounding = Rounding(max(precision_of(K), kernel.precision(X)), survey(K))
+    noise, asymmetry = spectral_noise(K), rounding.survey.asymmetry
+    symmetric = asymmetry <= max(noise, 1e-10 * rounding.survey.largest)
     eigenvalues, vectors = np.linalg.eigh((K + K.T) / 2)
-    witness = vectors[:, 0].copy() if eigenvalues[0] < -noise else None
-    return KernelCheck(asymmetry <= max(noise, 1e-10 * np.abs(K).max()), asymmetry, eigenvalues, witness)
+    lowest = vectors[:, 0].copy()
+    if rounding.precision > EPS:
+        symmetric, noise = rounding.explains_asymmetry(K), rounding.allowance(K) @ lowest**2
+    return KernelCheck(symmetric, asymmetry, eigenvalues, lowest if eigenvalues[0] < -noise else None)

@@ -1,52 +1,71 @@
 """Functions in a kernel's reproducing kernel Hilbert space."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from ..compute.evaluate import Columns, chunks
-from ..compute.points import Points, stacked
-from ..support.checks import Matrix, as_matrix, as_number, as_rows, as_vector
+from ..compute.columns import on_columns, used_columns
+from ..compute.evaluate import Columns, Combinations, chunks
+from ..compute.points import Points, in_layout
+from ..support.checks import Matrix, as_number, as_rows, as_vector
 from ..support.errors import InputError
-from .base import Kernel, as_kernel
+from ..support.items import Data, joined
+from .base import Kernel, as_kernel, in_bands
 from .catalog import Precomputed
+from .tiled import as_tiled, is_linear
 
 
 @dataclass(frozen=True, eq=False)
 class RKHSFunction:
-    """f = Σᵢ coefᵢ k(·, pointsᵢ). Call it on rows to evaluate it; `+`, `-` and scaling work."""
+    """f = Σᵢ coefᵢ k(·, pointsᵢ). Call it on rows to evaluate it; `+`, `-` and scaling work.
+
+    It keeps a checked copy of the points, unless they are `owned`: checked already, and in nobody else's hands.
+    """
 
     kernel: Kernel
-    points: Matrix
+    points: Data
     coef: np.ndarray
+    owned: InitVar[bool] = False
 
     __array_ufunc__ = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "kernel", as_kernel(self.kernel))
-        object.__setattr__(self, "points", as_matrix(self.points, "points"))
+    def __post_init__(self, owned: bool) -> None:
+        if not owned:
+            object.__setattr__(self, "kernel", as_kernel(self.kernel))
+            object.__setattr__(self, "points", self.kernel.checked(self.points, "points", copy=True))
         object.__setattr__(self, "coef", as_vector(self.coef, self.points.shape[0], "coef"))
 
     @classmethod
     def at(cls, kernel: Kernel, x: Any) -> "RKHSFunction":
         """φ(x) = k(·, x), whose inner product with any f is f(x)."""
-        return cls(kernel, as_rows(x, "x"), np.ones(1))
+        if not as_kernel(kernel).takes_any_data:
+            return cls(kernel, as_rows(x, "x"), np.ones(1))
+        is_one_row = np.shape(x)[:-1] == (1,) if hasattr(x, "shape") or isinstance(x, list) else False
+        return cls(kernel, x if is_one_row else [x], np.ones(1))
 
     def __call__(self, X: Any) -> np.ndarray:
         """f(x) for each row of X."""
         return self.evaluate(as_points(X, self.kernel, self.points.shape[1]))
 
-    def evaluate(self, X: Matrix) -> np.ndarray:
+    def evaluate(self, X: Data) -> np.ndarray:
         """f(x) for rows that are already checked."""
         if is_linear(self.kernel):
-            return X @ self._direction
+            return on_columns(X, self._used) @ self._direction
+        if self.kernel.compiled.program is None:
+            return combinations(self.kernel, self.points, sp.csr_array(self.coef[None]))(X)[:, 0]
         return np.concatenate([self._columns.dot(part, self.coef) for part in chunks(X, self._columns.Z)])
 
     @cached_property
+    def _used(self) -> np.ndarray | None:
+        return used_columns(self.points)
+
+    @cached_property
     def _direction(self) -> np.ndarray:
-        return linear_scale(self.kernel) * (self.coef @ self.points)
+        return linear_scale(self.kernel) * (self.coef @ on_columns(self.points, self._used))
 
     @cached_property
     def _columns(self) -> Columns:
@@ -73,10 +92,10 @@ class RKHSFunction:
 
     def __add__(self, other: "RKHSFunction") -> "RKHSFunction":
         self._require_same_space(other)
-        return RKHSFunction(self.kernel, stacked(self.points, other.points), np.r_[self.coef, other.coef])
+        return RKHSFunction(self.kernel, joined(self.points, other.points), np.r_[self.coef, other.coef])
 
     def __mul__(self, scale: float) -> "RKHSFunction":
-        return RKHSFunction(self.kernel, self.points, as_number(scale, "scale") * self.coef)
+        return RKHSFunction(self.kernel, self.points, as_number(scale, "scale") * self.coef, owned=True)
 
     __rmul__ = __mul__
 
@@ -96,13 +115,31 @@ class RKHSFunction:
 
 
 def columns_of(kernel: Kernel, Z: Matrix) -> Columns:
-    """k(·, z) for each row of Z. A user's function gets the points as they were given."""
+    """k(·, z) for each row of Z. A formula that numpy evaluates gets the points in the layout that they have."""
     return Columns(kernel.compiled, Points.fastest(Z) if kernel.compiled.program else Points(Z))
 
 
-def is_linear(kernel: Kernel) -> bool:
-    """Whether the kernel's formula is a multiple of x·z."""
-    return isinstance(kernel, Precomputed) or (kernel.linear_part is not None and bool(kernel.feature_count(1)))
+def combinations(kernel: Kernel, points: Data, coef: sp.csr_array) -> Callable[[Data], np.ndarray]:
+    """From checked X to Σⱼ coef[r, j] k(x, pointsⱼ), with a row for each x and a column for each r."""
+    if kernel.compiled.program is not None:
+        return Combinations(columns_of(kernel, points), coef)
+    return partial(_combinations_at, kernel, points, coef)
+
+
+def _combinations_at(kernel: Kernel, points: Data, coef: sp.csr_array, X: Data) -> np.ndarray:
+    sums = np.zeros((X.shape[0], coef.shape[0]))
+    if not sums.size or not points.shape[0]:
+        return sums
+    if tiled := as_tiled(kernel, X, points):
+        X, points = tiled.sets
+        if is_linear(tiled.kernel):
+            used = used_columns(points)
+            directions = linear_scale(tiled.kernel) * (coef @ on_columns(points, used))
+            return in_layout(on_columns(X, used) @ directions.T, sparse=False)
+        return combinations(tiled.kernel, points, coef)(X)
+    for band, block in in_bands(kernel.entries(X, points), np.arange(X.shape[0]), np.arange(points.shape[0])):
+        sums[band] = (coef @ block.T).T
+    return sums
 
 
 def linear_scale(kernel: Kernel) -> float:
@@ -110,10 +147,10 @@ def linear_scale(kernel: Kernel) -> float:
     return 1.0 if isinstance(kernel, Precomputed) else kernel.linear_part or 0.0
 
 
-def as_points(X: Any, kernel: Kernel, d: int, name: str = "X") -> Matrix:
-    """X as a `Matrix` at which a function of d features can be evaluated."""
-    X = as_matrix(X, name)
-    if X.shape[1] != d:
+def as_points(X: Any, kernel: Kernel, d: int, name: str = "X") -> Data:
+    """X as points at which a function of d features can be evaluated. A kernel on any data asks for no width."""
+    X = kernel.checked(X, name)
+    if X.shape[1] != d and not kernel.takes_any_data:
         wanted = "kernel values, one for each training point" if isinstance(kernel, Precomputed) else "features"
         raise InputError(f"{name} has {X.shape[1]} columns, but the model needs {d} {wanted}.")
     return X

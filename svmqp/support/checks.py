@@ -1,14 +1,15 @@
 """Turns what users pass into clean arrays and numbers, or says what is wrong with it."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
 from .errors import InputError, PrecisionError
+from .memory import require_memory
 
 Matrix: TypeAlias = Any
 """Points, one a row: a C-ordered float64 array, or a CSR array with sorted indices."""
@@ -26,22 +27,26 @@ def as_array(values: Any, name: str) -> np.ndarray:
         raise InputError(f"{name} must be a rectangular array, but its rows differ in length.") from None
 
 
-def _floats(values: Any, name: str) -> np.ndarray:
-    array = as_array(values, name)
+def as_floats(values: Any, name: str, copy: bool = False) -> np.ndarray:
+    """A C-ordered float64 array, which may hold NaN. With `copy` it shares no memory with `values`."""
+    original = as_array(values, name)
+    if original.dtype != float or not original.flags.c_contiguous or copy:
+        require_memory(8 * original.size, f"A float64 copy of {name}", "Use fewer rows.")
     try:
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"its type is {array.dtype}")
-        array = np.asarray(array, dtype=float, order="C")
+        if original.dtype.kind in "cmM":
+            raise TypeError(f"its type is {original.dtype}")
+        # numba would compile again for a read-only array.
+        array = np.array(original, float, order="C", copy=True if copy or not original.flags.writeable else None)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} must be a rectangular array of real numbers ({error}); encode text and fill gaps first."
         ) from None
     if np.ma.isMaskedArray(values):
         return np.where(np.ma.getmaskarray(values), np.nan, array)
-    return array if array.flags.writeable else array.copy()  # numba would compile again for read-only arrays
+    return array
 
 
-def _require_finite(values: np.ndarray, name: str, position: Any) -> None:
+def _require_finite(values: np.ndarray, name: str, position: Callable[[int], str]) -> None:
     finite = np.isfinite(values)
     if not finite.all():
         bad = np.flatnonzero(~finite)
@@ -58,11 +63,14 @@ def finite_values(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def as_matrix(X: Any, name: str = "X") -> Matrix:
-    """X as a `Matrix` of finite numbers. It may share memory with X, and never changes it."""
+def as_matrix(X: Any, name: str = "X", copy: bool = False, finite: bool = True) -> Matrix:
+    """X as a `Matrix` of finite numbers. It never changes X, and with `copy` it shares no memory with X.
+
+    A caller that is about to read every entry of a dense X anyway may pass `finite=False`, and look for NaN itself.
+    """
     sparse = not isinstance(X, np.ndarray) and sp.issparse(X)
     if not sparse:
-        X = _floats(X, name)
+        X = as_floats(X, name, copy)
     if X.ndim != 2:
         raise InputError(
             f"{name} must be 2-D, one row a point, but has shape {X.shape}; reshape it with "
@@ -71,10 +79,11 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     if X.shape[1] == 0:
         raise InputError(f"{name} has no columns; give it at least one feature.")
     if not sparse:
-        _require_finite(X, name, lambda at: "row {}, column {}".format(*divmod(at, X.shape[1])))
+        if finite:
+            _require_finite(X, name, lambda at: "row {}, column {}".format(*divmod(at, X.shape[1])))
         return X
     X = sp.csr_array(X, copy=True)
-    X.data = _floats(X.data, name)
+    X.data = as_floats(X.data, name)
     X.sum_duplicates()
     _require_finite(
         X.data, name, lambda at: f"row {np.searchsorted(X.indptr, at, 'right') - 1}, column {X.indices[at]}"
@@ -84,7 +93,7 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
 
 def as_rows(values: Any, name: str) -> Matrix:
     """A `Matrix`, for which a vector counts as one row."""
-    array = values if sp.issparse(values) else _floats(values, name)
+    array = values if sp.issparse(values) else as_floats(values, name)
     return as_matrix(array.reshape(1, -1) if array.ndim < 2 else array, name)
 
 
@@ -100,7 +109,7 @@ def as_column(values: Any, n: int, name: str) -> np.ndarray:
 
 def as_vector(values: Any, n: int, name: str) -> np.ndarray:
     """A fresh float64 vector of n finite numbers."""
-    vector = as_column(_floats(values, name), n, name).copy()
+    vector = as_column(as_floats(values, name), n, name).copy()
     _require_finite(vector, name, "row {}".format)
     return vector
 
@@ -167,20 +176,12 @@ def as_flag(value: Any, name: str) -> bool:
     raise InputError(f"{name} must be True or False, but got {name}={value!r}.")
 
 
-def require_symmetric(K: np.ndarray, rounding: float = 1e-6) -> np.ndarray:
-    """K with its rounding evened out. The allowance admits a Gram matrix computed in float32."""
-    if scipy.linalg.issymmetric(K):
-        return K
-    difference = K - K.T
-    i, j = np.unravel_index(difference.argmax(), K.shape)
-    if difference[i, j] > rounding * max(K.max(), -K.min()):
-        raise InputError(
-            f"The Gram matrix is not symmetric: K[{i}, {j}] = {K[i, j]:.9g} but K[{j}, {i}] = {K[j, i]:.9g}. "
-            "A kernel needs k(x, z) = k(z, x); use (K + K.T) / 2 if that is what you mean."
-        )
-    difference *= -0.5
-    difference += K
-    return difference
+def require_nonnegative(X: Matrix, name: str, reason: str) -> None:
+    """Refuse a checked matrix with a negative entry, which `reason` says what to do about."""
+    if (X if isinstance(X, np.ndarray) else X.data).min(initial=0) < 0:
+        rows, columns = (X < 0).nonzero()
+        row, column = rows[0], columns[0]
+        raise InputError(f"{name} is negative at row {row}, column {column} ({X[row, column]:g}). {reason}")
 
 
 def is_dask(X: Any) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import InputError
+from .errors import InputError, Remedy
 
 _ALWAYS_GRANTED = 1 << 25  # bytes; measuring the memory at hand would take longer than a fit that needs so little
 
@@ -58,15 +58,19 @@ def _rooms_in_control_groups() -> Iterator[int]:
                 yield room + sum(int(statistics.get(key, 0)) for key in controller.file_cache)
 
 
-def require_memory(size: float, what: str, remedy: str) -> None:
+def require_memory(size: float, what: str, remedy: str | Remedy) -> None:
     """Refuse work that is about to allocate `size` more bytes than it holds, if they are not at hand.
 
     `what` is the subject of the message, such as "The PSD projection", and `remedy` a whole sentence.
     """
     if size > _ALWAYS_GRANTED and size > (at_hand := memory_at_hand()):
-        raise InputError(
-            f"{what} needs about {_in_words(size)} of memory, and {_in_words(at_hand)} is at hand. {remedy}"
-        )
+        cause = f"{what} needs about {_in_words(size)} of memory, and {_in_words(at_hand)} is at hand."
+        raise refusal(cause, remedy)
+
+
+def refusal(cause: str, remedy: str | Remedy) -> InputError:
+    """The error for work that is too large."""
+    return InputError(cause, remedy) if isinstance(remedy, Remedy) else InputError(f"{cause} {remedy}")
 
 
 def affordable(size: float, share: float = 0.5) -> int:
