@@ -121,7 +121,6 @@ KEPT = [
 
 
 @pytest.mark.parametrize("model", KEPT, ids=repr)
-@pytest.mark.xfail(reason="not yet")
 def test_a_pickle_keeps_the_model_and_the_verdict_alone(model):
     X, y = easy_task(model, 6000)
     model = clone(model).fit(X, y)
@@ -139,7 +138,6 @@ def test_a_warm_start_after_a_pickle(data):
 
 
 @pytest.mark.parametrize("model", [sq.SVC(C=2, probability=True), sq.SVR(), sq.SVCCV([1], cv=2)], ids=repr)
-@pytest.mark.xfail(reason="not yet")
 def test_skops_stores_an_estimator(model):
     X, y = easy_task(model, 60)
     stored = skops.io.dumps(model := clone(model).fit(X, y))
