@@ -12,7 +12,6 @@ from sklearn import svm
 from sklearn.base import clone
 
 import svmqp as sq
-from svmqp.estimators import SVRCV
 
 TASKS = {
     "two classes": (sq.SVC(), blobs()),
@@ -116,7 +115,7 @@ KEPT = [
     sq.SVDD(nu=0.005),
     sq.OneClassSVM(nu=0.005),
     sq.SVCCV([1], cv=2),
-    SVRCV([1], cv=2),
+    sq.SVRCV([1], cv=2),
 ]
 
 

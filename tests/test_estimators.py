@@ -17,7 +17,6 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info
 
 import svmqp as sq
-from svmqp.estimators import SVRCV
 
 ALL = ESTIMATORS | {"svdd": "SVDD"}
 X, Y = blobs()
@@ -45,7 +44,7 @@ EXPECTED_FAILURES = {
         *(getattr(sq, name)() for name in ALL.values()),
         sq.SVC(multiclass="ovr"),
         sq.SVCCV([1.0], cv=2),
-        SVRCV([1.0], cv=2),
+        sq.SVRCV([1.0], cv=2),
     ],
     ids=repr,
 )

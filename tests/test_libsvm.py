@@ -14,7 +14,6 @@ from sklearn.preprocessing import StandardScaler
 
 import svmqp as sq
 from svmqp.cli import main
-from svmqp.models.saving import export
 
 FIVE = clusters(100, 5)[0], np.array([7, -2, 30, 0, 4])[clusters(100, 5)[1]]
 DATA = {"two": blobs(), "two, smaller first": (blobs()[0], 3 - 2 * blobs()[1]), "five": FIVE, "wave": wave()}
@@ -54,7 +53,7 @@ def test_its_models_predict_the_same_here_and_after_each_kind_of_file(data, task
     loaded, Z = train(X + (task == 2), y, f"-s {task} {kernel}"), new_rows(X)
     labels, values = theirs(Z)
     sq.save(loaded, "m.npz")
-    export(sq.load("m.npz"), "again.model")
+    sq.export(sq.load("m.npz"), "again.model")
     for predicted in loaded.predict(Z), sq.load("m.npz").predict(Z), theirs(Z, "again.model")[0]:
         close(predicted, labels, 1e-10)
     close(np.sort(abs(loaded.model.problem_values(Z))), np.sort(abs(values)), 1e-10)
@@ -83,7 +82,7 @@ def test_libsvm_predicts_with_our_models(model, data, kernel):
     X, y = DATA[data]
     X = X + (100 if kernel.linear_part else 2 * isinstance(model, sq.OneClassSVM))
     model, Z = clone(model).set_params(kernel=kernel).fit(X, y), new_rows(X)
-    export(model, "m.model")
+    sq.export(model, "m.model")
     labels, values = theirs(Z)
     close(sq.load("m.model").predict(Z), labels)
     if model.model_.strategy != "ovo":
@@ -94,7 +93,7 @@ def test_libsvm_predicts_with_our_models(model, data, kernel):
 
 def test_a_ball_with_an_rbf_kernel_is_a_one_class_svm():
     X = blobs()[0]
-    export(model := sq.SVDD().fit(X), "m.model")
+    sq.export(model := sq.SVDD().fit(X), "m.model")
     close(theirs(X + 0.1)[1][:, 0], model.decision_function(X + 0.1))
 
 
@@ -105,7 +104,7 @@ def test_precomputed_kernels_both_ways(data):
     numbered = [[dict(enumerate([row + 1, *values])) for row, values in enumerate(part)] for part in (K, new)]
     svmutil.svm_save_model("m.model", svmutil.svm_train(svmutil.svm_problem(y, numbered[0], isKernel=True), "-q -t 4"))
     close(sq.load("m.model").predict(new), theirs(numbered[1])[0])
-    export(model := sq.SVC(kernel="precomputed", decision_function_shape="ovo").fit(K, y), "m.model")
+    sq.export(model := sq.SVC(kernel="precomputed", decision_function_shape="ovo").fit(K, y), "m.model")
     close(theirs(numbered[1])[1].squeeze(), model.decision_function(new))
 
 
@@ -114,7 +113,7 @@ def test_probabilities_of_two_classes_both_ways(data):
     (X, y), Z = DATA[data], new_rows(blobs()[0])
     loaded, order = train(X, y, "-b 1"), np.argsort(svmutil.svm_load_model("m.model").get_labels())
     close(loaded.predict_proba(Z), theirs(Z, options="-b 1")[1][:, order], 1e-6)
-    export(model := sq.SVC(probability=True).fit(X, y), "m.model")
+    sq.export(model := sq.SVC(probability=True).fit(X, y), "m.model")
     close(theirs(Z, options="-b 1")[1][:, ::-1], model.predict_proba(Z), 1e-6)
 
 
@@ -132,7 +131,7 @@ def test_a_command_line_model_keeps_its_files_indices(zero_based):
     X, y = wave()
     dump_svmlight_file(X, y, "d.svm", zero_based=zero_based)
     assert main(["solve", "d.svm", "--scale", "none", "--solver", "smo", "--save", "m.npz"]) == 0
-    export("m.npz", "m.model")
+    sq.export("m.npz", "m.model")
     assert (" 0:" in (text := Path("m.model").read_text())) == zero_based != (" 3:" in text)
     close(sq.load("m.model").predict(X), sq.load("m.npz").predict(X))
 
@@ -162,5 +161,5 @@ def test_what_libsvm_cannot_hold_is_refused_by_name():
         (sq.load("m.npz"), "--scale none"),
     ]:
         with pytest.raises(sq.InputError, match=cause):
-            export(model, "m.model")
+            sq.export(model, "m.model")
     assert not Path("m.model").exists()

@@ -18,7 +18,6 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, Robust
 
 import svmqp as sq
 from svmqp.cli import main
-from svmqp.models.saving import export
 
 NAMES = np.array(["pear", "äpple", "fig", "kiwi"])
 TASKS = {
@@ -52,7 +51,7 @@ def run(graph, X):
 
 
 def assert_exports(source, X, expected=None, within=1e-7, **options):
-    export(source, "m.onnx", **options)
+    sq.export(source, "m.onnx", **options)
     expected = expected or source
     predicted, *others = run(onnx.load("m.onnx"), X)
     assert predicted.tolist() == pytest.approx(expected.predict(X).tolist(), abs=within)
@@ -101,7 +100,7 @@ def test_the_command_lines_preprocessing(task, scale):
     table.loc[3, "a"] = np.nan
     table.to_csv("d.csv", index=False)
     assert main(["solve", "d.csv", "--scale", scale, "--solver", "smo", "--save", "m.npz"]) == 0
-    export(saved := sq.load("m.npz"), "m.onnx")
+    sq.export(saved := sq.load("m.npz"), "m.onnx")
     graph = onnx.load("m.onnx")
     new = table[json.loads({entry.key: entry.value for entry in graph.metadata_props}["columns"])] + 0.2
     outputs = run(graph, new.to_numpy())
@@ -137,9 +136,9 @@ def test_what_onnx_cannot_express_is_refused_by_name(tmp_path):
         (wide, "4.8 GB"),
     ]:
         with pytest.raises(sq.InputError, match=cause):
-            export(model, "m.onnx")
+            sq.export(model, "m.onnx")
     with pytest.raises(sq.InputError, match="end the name in .onnx or .model"):
-        export(wide, "m.txt")
+        sq.export(wide, "m.txt")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["d.csv", "m.npz"]
 
 

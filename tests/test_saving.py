@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -19,7 +21,6 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, Robust
 import svmqp as sq
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
-from svmqp.models.saving import export
 from svmqp.models.saving.parts import read_matrix
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -178,12 +179,33 @@ def test_a_file_has_the_lowest_version_that_holds_it_and_its_pairs_keep_their_si
 def test_loading_and_predicting_a_few_rows_loads_no_heavy_library():
     sq.save(make_pipeline(StandardScaler(), sq.SVC(probability=True)).fit(X, THREE), "pipeline")
     sq.save(sq.SVDD(kernel=COMPOSED).fit(sp.csr_array(X)), "ball")
-    export(sq.SVC().fit(X, THREE), "m.model")
+    sq.export(sq.SVC().fit(X, THREE), "m.model")
     rows = {str(FIXTURES / name): case["rows"] for name, case in EXPECTED.items()}
     rows |= dict.fromkeys(["pipeline", "ball", "m.model"], Z[:5].tolist())
     script = f"import sys, svmqp\nfor path, X in {rows}.items(): svmqp.load(path).predict(X)\nprint(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "cvxpy", "sklearn", "pandas", "onnx"} & set(loaded)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two classes", "three"])
+def test_hashed_features_cost_memory_by_their_entries(kernel, y):
+    def hashed(rows):
+        rows = sp.csr_array(rows)
+        return sp.csr_array((rows.data, rows.indices * 600_000_000, rows.indptr), (rows.shape[0], 2_000_000_000))
+
+    expected = sq.SVC(kernel=kernel, gamma=0.5).fit(sp.csr_array(X), y)
+    tracemalloc.start()
+    svc = clone(expected).fit(hashed(X), y)
+    sq.export(svc, "m.model")
+    found = [model.decision_function(hashed(Z)) for model in (svc, reloaded(svc), sq.load("m.model"))]
+    w, certified = getattr(svc, "coef_", None), sq.audit("m.model", hashed(X), y).ok
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e8 and certified
+    np.testing.assert_allclose(found[:2], [expected.decision_function(Z)] * 2, atol=1e-7)
+    np.testing.assert_allclose(found[2], found[0], atol=0.6 if y is THREE else 1e-7)  # LIBSVM settles ties otherwise
+    assert w is None or np.allclose(w.data, expected.coef_.data)
 
 
 def test_a_model_with_no_support_vectors():

@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 import svmqp as sq
-from svmqp.estimators import SVRCV
 
 CS, GAMMAS = [10, 0.1, 1], [0.05, 2.0]
 
@@ -109,7 +108,7 @@ def two_metrics(model, X, y):
     ids=["default", "list", "dict", "function", "chosen by a function"],
 )
 def test_a_regression_search_has_the_results_of_a_grid_search(options):
-    ours = SVRCV(CS, GAMMAS, 3, epsilons=[0.3, 0.1], **options).fit(*wave())
+    ours = sq.SVRCV(CS, GAMMAS, 3, epsilons=[0.3, 0.1], **options).fit(*wave())
     theirs = GridSearchCV(sq.SVR(), {"C": CS, "gamma": GAMMAS, "epsilon": [0.3, 0.1]}, cv=3, **options).fit(*wave())
     assert_same_results(ours, theirs)
     if ours.refit:
@@ -126,7 +125,7 @@ def test_several_metrics_of_a_classifier():
 @pytest.mark.parametrize("scale, shift", [(5e4, 3e5), (1e-3, 0)])
 def test_the_default_regression_grid_follows_the_targets_unit(scale, shift):
     X, y = wave()
-    close((SVRCV().fit(X, scale * y + shift).predict(X) - shift) / scale, SVRCV().fit(X, y).predict(X), 1e-6)
+    close((sq.SVRCV().fit(X, scale * y + shift).predict(X) - shift) / scale, sq.SVRCV().fit(X, y).predict(X), 1e-6)
 
 
 @pytest.mark.parametrize("container", [list, np.array, pd.Series])
@@ -142,7 +141,7 @@ def test_a_preprocessor_of_text(container):
 def test_a_target_encoder_is_cross_fitted_as_in_a_pipeline():
     random = np.random.default_rng(0)
     X, y, encoder = random.integers(0, 25, (60, 2)), random.normal(size=60), TargetEncoder(shuffle=False)
-    ours = SVRCV(CS, cv=KFold(3), preprocessor=encoder).fit(X, y)
+    ours = sq.SVRCV(CS, cv=KFold(3), preprocessor=encoder).fit(X, y)
     theirs = GridSearchCV(make_pipeline(encoder, sq.SVR()), {"svr__C": CS}, cv=3).fit(X, y)
     close(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
     close(ours.predict(X), theirs.predict(X))

@@ -1,9 +1,8 @@
 """scikit-learn estimators, thin over the duals."""
 
-from ..studies.audit import audit
 from .classifiers import SVC, NuSVC
 from .novelty import SVDD, OneClassSVM
 from .regressors import SVR, NuSVR
 from .tuning import SVCCV, SVRCV
 
-__all__ = ["SVC", "SVCCV", "SVDD", "SVR", "SVRCV", "NuSVC", "NuSVR", "OneClassSVM", "audit"]
+__all__ = ["SVC", "SVCCV", "SVDD", "SVR", "SVRCV", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -207,8 +207,13 @@ class KernelMachine(Convertible, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = isinstance(self.kernel, Precomputed) or self.kernel == "precomputed"
+        tags.input_tags.pairwise = self._is_pairwise
         return tags
+
+    @property
+    def _is_pairwise(self) -> bool:
+        """Whether X holds kernel values, so that a subset of the rows needs a subset of the columns too."""
+        return isinstance(self.kernel, Precomputed) or (isinstance(self.kernel, str) and self.kernel == "precomputed")
 
 
 def _rows_of_terms(solution: AnySolution) -> Array:

@@ -13,7 +13,6 @@ from ..duals import forms
 from ..duals.multiclass import classifier
 from ..duals.multiclass.problems import Form
 from ..duals.training import class_factors, weigh_classes
-from ..kernels import Precomputed
 from ..models.layout import against_others
 from ..support.checks import Matrix, as_flag, as_labels, as_number, as_weights
 from ..support.errors import InfeasibleError, InputError
@@ -80,12 +79,11 @@ class _Classifier(ClassifierMixin, KernelMachine):
 
         labels, weights = np.asarray(y).ravel(), as_weights(sample_weight, X.shape[0])
         live = np.flatnonzero((weights > 0) & np.isin(labels, self.classes_))
-        pairwise = self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
         plain = clone(self).set_params(probability=False, checkpoint=None, warm_start=False)
 
         def scores_of(train: Array, test: Array) -> Array:
             train, test = live[train], live[test]
-            seen, unseen = (X[rows][:, train] if pairwise else X[rows] for rows in (train, test))
+            seen, unseen = (X[rows][:, train] if self._is_pairwise else X[rows] for rows in (train, test))
             try:
                 return plain.fit(seen, labels[train], weights[train]).model_.decision_function(unseen)
             except InfeasibleError as error:

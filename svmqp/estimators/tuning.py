@@ -58,10 +58,12 @@ class _Search(Convertible, BaseEstimator):
         raise NotImplementedError
 
     def _estimator(self, point: Point) -> KernelMachine:
-        estimator = self._tuned()
-        estimator.__dict__.update({name: value for name, value in vars(self).items() if name in vars(estimator)})
-        gamma = "kernel__gamma" if isinstance(self.kernel, Kernel) else "gamma"
-        return estimator.set_params(**{gamma if name == "gamma" else name: value for name, value in point.items()})
+        estimator, point = self._tuned(), dict(point)
+        if "gamma" in point and isinstance(self.kernel, Kernel):
+            point["kernel"] = self.kernel.with_parameters(gamma=point.pop("gamma"))
+        shared = {name: value for name, value in vars(self).items() if name in vars(estimator)}
+        estimator.__dict__.update(shared | point)  # set_params would cost as much as a small fit
+        return estimator
 
     def fit(self, X: Matrix, y: Array, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Score every point of the grid, and fit `best_estimator_` on all the rows. Weights count in the scores too."""
@@ -142,8 +144,8 @@ class _Search(Convertible, BaseEstimator):
         self, X: Matrix, y: Array, weights: Array | None, scorers: dict[str, Scorer | None], fold: Fold, point: Point
     ) -> tuple[AnyDual, Score]:
         (train, test), estimator = fold, self._estimator(point)
-        seen, unseen = (_safe_indexing(X, rows) for rows in fold)
-        if get_tags(estimator).input_tags.pairwise:
+        seen, unseen = (X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows) for rows in fold)
+        if estimator._is_pairwise:
             seen, unseen = (_safe_indexing(part, train, axis=1) for part in (seen, unseen))
         preprocessor, seen = self._preprocessed(seen, y[train])
         seen, unseen = as_data(seen), as_data(unseen if preprocessor is None else preprocessor.transform(unseen))

@@ -1,21 +1,23 @@
 """One model with k outputs. It holds its support vectors, and nothing else of the training."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Self, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
-from ..compute.points import Points, shifted
+from ..compute.columns import on_columns, used_columns
+from ..compute.points import Points, in_layout, shifted
 from ..kernels import Kernel, Precomputed
-from ..kernels.rkhs import as_points
+from ..kernels.rkhs import as_points, is_linear, linear_scale
 from ..support.checks import Matrix, finite_values, is_dask
 from ..support.errors import InputError
 
 Array = np.ndarray
 SomeModel = TypeVar("SomeModel", bound="KernelModel")
 
-HELD_VALUES = 1 << 22  # decision values in memory at once
+_HELD_VALUES = 1 << 22  # decision values in memory at once
 
 
 def lazy_on_dask(method: Callable[[SomeModel, Matrix], Array]) -> Callable[[SomeModel, Matrix], Array]:
@@ -57,8 +59,8 @@ class KernelModel:
     classes: Array | None
     strategy: str | None
 
-    def _sums(self, X: Matrix) -> Array:
-        """The sums over j, with a column for each problem, at checked rows from which the origin is subtracted."""
+    def _kernel_sums(self) -> Callable[[Matrix], Array]:
+        """From checked rows u to their sums over j, with a column for each problem."""
         raise NotImplementedError
 
     def scores(self, values: Array) -> Array:
@@ -78,9 +80,31 @@ class KernelModel:
         return shifted(self.points, self.origin)
 
     @cached_property
+    def _used_columns(self) -> Array | None:
+        return used_columns(self.centred_points)
+
+    @cached_property
+    def _used_directions(self) -> Matrix:
+        """`directions` on the used columns alone, since hashed features may be billions wide."""
+        coef = self.coef[None] if self.coef.ndim == 1 else self.coef
+        return coef @ on_columns(self.centred_points, self._used_columns)
+
+    @property
     def directions(self) -> Matrix:
-        """Σⱼ coef[p, j] (pointsⱼ − origin), a row for each problem: w itself, for the kernel x·z."""
-        return (self.coef[None] if self.coef.ndim == 1 else self.coef) @ self.centred_points
+        """Σⱼ coef[p, j] (pointsⱼ − origin), a row for each problem: w itself, for the kernel x·z. It may be sparse."""
+        if (used := self._used_columns) is None:
+            return self._used_directions
+        narrow = sp.csr_array(self._used_directions)
+        return sp.csr_array((narrow.data, used[narrow.indices], narrow.indptr), (narrow.shape[0], self.n_features))
+
+    @cached_property
+    def _sums(self) -> Callable[[Matrix], Array]:
+        """For a linear kernel the sums are one product with w."""
+        if not is_linear(self.kernel):
+            return self._kernel_sums()
+        used, w = self._used_columns, linear_scale(self.kernel) * self._used_directions.T
+        w = np.ascontiguousarray(in_layout(w, sparse=False)) if w.shape[0] * w.shape[1] <= _HELD_VALUES else w
+        return lambda X: in_layout(on_columns(X, used) @ w, sparse=False)
 
     @property
     def intercepts(self) -> Array:
@@ -90,16 +114,19 @@ class KernelModel:
         pull = self.directions @ self.origin - self.self_weight * (self.origin @ self.origin)
         return self.offsets - (self.kernel.linear_part or 0.0) * pull
 
-    def _value_blocks(self, X: Matrix) -> Iterator[Array]:
-        """`problem_values`, for a bounded number of rows at a time."""
-        X, height = as_points(X, self.kernel, self.n_features), HELD_VALUES // len(self.offsets) + 1
-        blocks = [X] if X.shape[0] <= height else (X[top : top + height] for top in range(0, X.shape[0], height))
-        for block in blocks:
-            centred = shifted(block, self.origin)
-            values = self._sums(centred) + self.offsets
-            if self.self_weight:
-                values += self.self_weight * self._diagonal(centred)[:, None]
-            yield finite_values(values)
+    def _in_blocks(self, X: Matrix, finish: Callable[[Array], Array]) -> Array:
+        """A function of each row's `problem_values`, of which a bounded number are held at a time."""
+        X, height = as_points(X, self.kernel, self.n_features), _HELD_VALUES // len(self.offsets) + 1
+        if X.shape[0] <= height:
+            return finish(self._values(X))
+        return np.concatenate([finish(self._values(X[top : top + height])) for top in range(0, X.shape[0], height)])
+
+    def _values(self, X: Matrix) -> Array:
+        centred = shifted(X, self.origin)
+        values = self._sums(centred) + self.offsets
+        if self.self_weight:
+            values += self.self_weight * self._diagonal(centred)[:, None]
+        return finite_values(values)
 
     def _diagonal(self, X: Matrix) -> Array:
         if isinstance(self.kernel, Precomputed):
@@ -112,12 +139,12 @@ class KernelModel:
     @lazy_on_dask
     def problem_values(self, X: Matrix) -> Array:
         """fₚ(x), with a column for each problem. Each support vector is evaluated once."""
-        return np.concatenate(list(self._value_blocks(X)))
+        return self._in_blocks(X, np.asarray)
 
     @lazy_on_dask
     def decision_function(self, X: Matrix) -> Array:
         """f(x) for each row or, with several problems, a score for each row and class."""
-        return np.concatenate([self.scores(values) for values in self._value_blocks(X)])
+        return self._in_blocks(X, self.scores)
 
     @lazy_on_dask
     def predict(self, X: Matrix) -> Array:

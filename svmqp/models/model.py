@@ -1,5 +1,6 @@
 """The model of one problem."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -46,8 +47,9 @@ class Model(KernelModel):
         """w as a function of x − origin."""
         return self.w if self.origin is None else RKHSFunction(self.kernel, self.centred_points, self.coef)
 
-    def _sums(self, X: Matrix) -> Array:
-        return self.centred.evaluate(X)[:, None]
+    def _kernel_sums(self) -> Callable[[Matrix], Array]:
+        w = self.centred
+        return lambda X: w.evaluate(X)[:, None]
 
     def scores(self, values: Array) -> Array:
         return values[:, 0]

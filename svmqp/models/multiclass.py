@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ..compute.evaluate import Combinations
 from ..compute.jit import jit
-from ..compute.points import in_layout
+from ..compute.simd import each, where
 from ..kernels import Kernel
-from ..kernels.rkhs import columns_of, is_linear, linear_scale
+from ..kernels.rkhs import columns_of
 from ..support.checks import Matrix
-from .base import HELD_VALUES, KernelModel
+from .base import KernelModel
 
 Array = np.ndarray
 
@@ -43,16 +42,8 @@ class MulticlassModel(KernelModel):
         """Each problem's w, for a linear kernel."""
         return self.directions
 
-    @cached_property
-    def _terms(self) -> Callable[[Matrix], Array]:
-        if not is_linear(self.kernel):
-            return Combinations(columns_of(self.kernel, self.centred_points), self.coef)
-        w = linear_scale(self.kernel) * self.directions.T
-        w = np.ascontiguousarray(in_layout(w, sparse=False)) if w.shape[0] * w.shape[1] <= HELD_VALUES else w
-        return lambda X: in_layout(X @ w, sparse=False)
-
-    def _sums(self, X: Matrix) -> Array:
-        return self._terms(X)
+    def _kernel_sums(self) -> Callable[[Matrix], Array]:
+        return Combinations(columns_of(self.kernel, self.centred_points), self.coef)
 
     def scores(self, values: Array) -> Array:
         if self.strategy == "ovr":
@@ -71,13 +62,13 @@ class MulticlassModel(KernelModel):
 @jit
 def _votes(values: Array, count: int) -> Array:
     scores, confidence = np.zeros((len(values), count)), np.zeros((len(values), count))
-    for row in range(len(values)):
+    for row in each(len(values)):
         pair = 0
         for i in range(count):
             for j in range(i + 1, count):
                 value = values[row, pair]
-                scores[row, j] += value > 0
-                scores[row, i] += value <= 0
+                scores[row, j] += where(value > 0, 1.0, 0.0)
+                scores[row, i] += where(value > 0, 0.0, 1.0)
                 confidence[row, j] += value
                 confidence[row, i] -= value
                 pair += 1

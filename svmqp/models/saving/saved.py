@@ -112,7 +112,8 @@ class SavedModel:
         X = as_matrix(X)
         extra = X.shape[1] - model.n_features
         if extra > 0:
-            return model.with_points(_padded(model.points, extra), None), X
+            points = sp.csr_array(model.points) if sp.issparse(X) else model.points
+            return model.with_points(_padded(points, extra), None), X
         return model, _padded(X, -extra) if sp.issparse(X) and not isinstance(model.kernel, Precomputed) else X
 
     def __repr__(self) -> str:
