@@ -13,16 +13,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.evaluate import empty_block
+from ..compute.jit import jit
+from ..compute.simd import each, where
 from ..gram import Operator
 from ..support.checks import Matrix
 from ..support.memory import require_memory
 
 Array = np.ndarray
 
-_WIDE = 48
-"""A functional of more values than this has its row of the Hessian stored, since each entry would cost too much."""
+_MOST_SLOTS, _FEW_WIDE = 48, 16
+"""A functional of many values makes each of its entries dear, so its row of the Hessian is stored. That holds for all
+of more than `_MOST_SLOTS` values, and for the widest few if they stand out."""
 
-_PIECE = 1 << 20
+_PIECE = 1 << 19
 """Entries of K that are held at a time."""
 
 
@@ -76,17 +79,44 @@ class Squares:
         return (B @ (coef @ B[columns]))[rows]
 
 
+class _Slots(NamedTuple):
+    """Variable j weighs the value of function `function[s, j]` at `point[s, j]` by `weight[s, j]`, for each slot s."""
+
+    point: Array
+    function: Array
+    weight: Array
+
+    def of(self, variables: Array) -> "_Slots":
+        return _Slots(self.point.take(variables, 1), self.function.take(variables, 1), self.weight.take(variables, 1))
+
+    def distinct(self, n: int) -> tuple[Array, Array]:
+        """The points, of n, that are weighed, and each slot's place among them."""
+        used = np.zeros(n, bool)
+        used[self.point[self.weight != 0]] = True
+        return np.flatnonzero(used), np.maximum(used.cumsum() - 1, 0)[self.point]
+
+
 class _Weighed:
     """Σₖ BₖKBₖᵀ over the functions that share one K, as a part of a Hessian.
 
-    `narrow` holds the Bₖ without the `wide` variables' rows. `border` holds those variables' rows of the sum.
+    `border` holds the `wide` variables' rows of the sum, and `slots` the other variables' rows of every Bₖ.
     """
 
     def __init__(self, gram: Operator, Bs: list[sp.csr_array]) -> None:
-        self.gram, self.Bs, size = gram, Bs, Bs[0].shape[0]
-        is_wide = sum(np.diff(B.indptr) for B in Bs) > _WIDE
+        self.gram, self.functions, self.B = gram, len(Bs), sp.hstack(Bs, format="csr")
+        self.B.eliminate_zeros()
+        size, counts = self.B.shape[0], np.diff(self.B.indptr)
+        depth = int(np.clip(np.sort(counts)[max(size - 1 - _FEW_WIDE, 0)], 1, _MOST_SLOTS))
+        is_wide = counts > depth
         self.wide, self.place = np.flatnonzero(is_wide), np.where(is_wide, is_wide.cumsum() - 1, -1)
-        self.narrow = [sp.csr_array(sp.diags_array(1.0 - is_wide) @ B) for B in Bs] if len(self.wide) else Bs
+        filled = (np.arange(depth)[:, None] < counts) & ~is_wide
+        at = (self.B.indptr[:-1] + np.arange(depth)[:, None])[filled]
+        self.slots = _Slots(np.zeros(filled.shape, np.int64), np.zeros(filled.shape, np.int32), np.zeros(filled.shape))
+        self.slots.function[filled], self.slots.point[filled] = np.divmod(self.B.indices[at], gram.n)
+        self.slots.weight[filled] = self.B.data[at]
+        self.selects = depth == self.functions == 1 and np.count_nonzero(self.slots.weight != 1) <= size / 100 + 16
+        """Whether nearly every variable is just one value, so that a block of K needs little change."""
+        self.cost = gram.cost * depth**2
         require_memory(
             16 * len(self.wide) * max(size, gram.n),
             f"Storing {len(self.wide):,} constraints or terms that each weigh many values of f",
@@ -95,60 +125,96 @@ class _Weighed:
         self.border = np.zeros((len(self.wide), size))
         for B in Bs if len(self.wide) else []:
             self.border += (B @ gram.many_values(np.arange(gram.n), B[self.wide].toarray()).T).T
-        self.diagonal = np.maximum(sum(map(self._diagonal_of, self.narrow)), 0)
-        self.diagonal[self.wide] = np.maximum(self.border[np.arange(len(self.wide)), self.wide], 0)
-        self.cost = gram.cost * max(1.0, sum(B.nnz for B in self.narrow) / size) ** 2
+        self.diagonal = self._narrow_diagonal()
+        self.diagonal[self.wide] = self.border[np.arange(len(self.wide)), self.wide]
+        np.maximum(self.diagonal, 0, out=self.diagonal)
 
-    def _diagonal_of(self, B: sp.csr_array) -> Array:
-        diagonal, several = (B * B) @ self.gram.diagonal, np.flatnonzero(np.diff(B.indptr) > 1)
-        height = 256 // int(np.diff(B.indptr).max(initial=1)) + 1
-        for top in range(0, len(several), height):
-            chosen = several[top : top + height]
-            points, (part,) = _compacted([B], chosen)
-            diagonal[chosen] = ((part @ self.gram.block(points, points)) * part.toarray()).sum(axis=1)
+    def _narrow_diagonal(self) -> Array:
+        point, function, weight = self.slots
+        diagonal = (weight**2 * self.gram.diagonal[point]).sum(axis=0)
+        several = np.flatnonzero(((function[1:] == function[:-1]) & (weight[1:] != 0)).any(axis=0))
+        for part in _slices(len(several), 256 // len(point) + 1):
+            own = self.slots.of(several[part])
+            points, place = np.unique(own.point, return_inverse=True)
+            K = self.gram.block(points, points)[place[:, None], place]
+            diagonal[several[part]] = np.einsum(
+                "sj,tj,stj->j", own.weight, own.weight, K * (own.function[:, None] == own.function)
+            )
         return diagonal
 
     def points_of(self, variables: Array) -> Array:
         """The points whose kernel values these variables need."""
-        return _compacted(self.narrow, variables)[0]
+        return self.slots.of(variables).distinct(self.gram.n)[0]
 
-    def add_block(self, rows: Array, columns: Array, H: Array) -> None:
-        right_points, rights = _compacted(self.narrow, columns)
-        per_row = len(right_points) * self.cost / self.gram.cost
-        height = max(64, int(8 * _PIECE / (per_row + 1)))
-        for top in range(0, len(rows) if len(right_points) else 0, height):
-            whole = rows is columns and height >= len(rows)
-            points, lefts = (right_points, rights) if whole else _compacted(self.narrow, rows[top : top + height])
-            K = self.gram.block(points, right_points) if len(points) else np.zeros((0, len(right_points)))
-            for left, right in zip(lefts, rights):
-                _add_sandwich(left.astype(K.dtype), K, right.astype(K.dtype), H[top : top + height])
+    def _slots_of(self, variables: Array) -> _Slots:
+        """Empty slots get a point that is needed anyway, since a cache of K may know no other."""
+        slots = self.slots.of(variables)
+        slots.point[slots.weight == 0] = slots.point.flat[np.argmax(slots.weight != 0)]
+        return slots
+
+    def write_block(self, rows: Array, columns: Array, out: Array) -> None:
+        """`add_block` on an `out` that is still unset."""
+        left, right = self._slots_of(rows), self._slots_of(columns)
+        if not (self.selects and out.dtype == self.gram.dtype and left.weight.any() and right.weight.any()):
+            out[:] = 0
+            self.add_block(rows, columns, out)
+            return
+        points = left.point[0]
+        H = self.gram.block(points, points if rows is columns else right.point[0], out)
+        for matrix, weight in (H, left.weight[0]), (H.T, right.weight[0]):
+            matrix[weight != 1] *= weight[weight != 1, None]
+        self._add_border(rows, columns, H)
+
+    def add_block(self, rows: Array, columns: Array, out: Array) -> None:
+        right, memory = self._slots_of(columns), list[Array]()
+        right = right._replace(weight=right.weight.astype(out.dtype))
+        for part in _slices(len(rows) if right.weight.any() else 0, max(128, _PIECE // right.point.size)):
+            left = self.slots.of(rows[part])
+            points, place = left.distinct(self.gram.n)
+            if len(points):
+                K = empty_block(len(points), right.point.size, self.gram.dtype, memory)
+                self.gram.block(points, right.point.ravel(), K)
+                _add_weighed(_Slots(place, left.function, left.weight.astype(out.dtype)), K, right, out[part])
+        self._add_border(rows, columns, out[:, : len(columns)])
+
+    def _add_border(self, rows: Array, columns: Array, H: Array) -> None:
         if len(self.wide):
             wide_rows, wide_columns = self.place[rows] >= 0, self.place[columns] >= 0
             H[wide_rows] += self.border[np.ix_(self.place[rows[wide_rows]], columns)]
             H[:, wide_columns] += (self.border[np.ix_(self.place[columns[wide_columns]], rows)] * ~wide_rows).T
 
     def product(self, rows: Array, columns: Array, coef: Array, absolute: bool = False) -> Array:
-        Bs = [abs(B) for B in self.narrow] if absolute else self.narrow
-        beta = np.bincount(columns, coef, len(self.diagonal))
-        points, sums = self.points_of(rows), np.zeros((len(Bs), self.gram.n))
-        sums[:, points] = self._sums(points, np.array([beta @ B for B in Bs]), absolute)
-        values = sum((B @ each for B, each in zip(Bs, sums)), np.zeros(len(beta)))
+        size, left, right, n = (
+            np.abs if absolute else np.asarray,
+            self.slots.of(rows),
+            self.slots.of(columns),
+            self.gram.n,
+        )
+        c = np.bincount(
+            (right.function * np.int64(n) + right.point).ravel(),
+            (size(right.weight) * coef).ravel(),
+            self.functions * n,
+        )
+        points, place = left.distinct(n)
+        values = np.zeros(len(rows))
+        if len(points):
+            sums = self._sums(points, c.reshape(-1, n), absolute)
+            values += (size(left.weight) * sums[left.function, place]).sum(axis=0)
         if len(self.wide):
-            border = np.abs(self.border) if absolute else self.border
-            values += beta[self.wide] @ border
-            values[self.wide] = border @ beta
-        return values[rows]
+            wide_rows, wide_columns = self.place[rows] >= 0, self.place[columns] >= 0
+            values += coef[wide_columns] @ size(self.border[np.ix_(self.place[columns[wide_columns]], rows)])
+            values[wide_rows] = size(self.border[np.ix_(self.place[rows[wide_rows]], columns)]) @ coef
+        return values
 
     def _sums(self, points: Array, c: Array, absolute: bool) -> Array:
-        """Kcₖ at the points, for each row cₖ of c. Where entries are computed, each serves all the functions."""
+        """Kcₖ at the points, for each row cₖ of c. Where entries are dear, each serves all the functions."""
         support, sums = np.flatnonzero(c.any(axis=0)), np.zeros((len(c), len(points)))
-        if not len(support) or not len(points):
-            return sums
-        if absolute or len(c) <= 2 or not self.gram.recomputes:
+        apart = np.count_nonzero(c) * self.gram.cost <= len(support) * (self.gram.cost + Operator.cost)
+        if absolute or apart or not self.gram.recomputes:
             apply = self.gram.magnitude if absolute else self.gram.product
-            for row, each in zip(sums, c):
-                if len(own := each.nonzero()[0]):
-                    row[:] = apply(points, own, each[own])
+            for row, coef in zip(sums, c):
+                if len(own := coef.nonzero()[0]):
+                    row[:] = apply(points, own, coef[own])
             return sums
         memory: list[Array] = []
         for part in _slices(len(support), 1024):
@@ -169,21 +235,17 @@ def _slices(count: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
-def _compacted(Bs: list[sp.csr_array], variables: Array) -> tuple[Array, list[sp.csr_array]]:
-    """The points that these variables weigh, and their rows of each B with only those points' columns."""
-    parts, used = [B[variables] for B in Bs], np.zeros(Bs[0].shape[1], bool)
-    for part in parts:
-        used[part.indices] = True
-    points, place = np.flatnonzero(used), used.cumsum() - 1
-    shape = len(variables), len(points)
-    return points, [sp.csr_array((part.data, place[part.indices], part.indptr), shape) for part in parts]
-
-
-def _add_sandwich(left: sp.csr_array, K: Array, right: sp.csr_array, H: Array) -> None:
-    """H += left K rightᵀ. Only the rows of `left` that are not empty cost anything."""
-    used, K = np.flatnonzero(np.diff(left.indptr)), np.ascontiguousarray(K)
-    for part in _slices(len(used), 128):  # so few rows are transposed within the cache
-        H[used[part]] += (right @ (left[used[part]] @ K).T).T
+@jit
+def _add_weighed(left: _Slots, K: Array, right: _Slots, H: Array) -> None:
+    """Add each pair of slots of one function to H. K has `left`'s points as rows, and a column for each of `right`'s."""
+    width = right.weight.shape[1]
+    for a in range(len(H)):
+        for s in range(len(left.weight)):
+            weight, function, values = left.weight[s, a], left.function[s, a], K[left.point[s, a]]
+            for t in range(len(right.weight) if weight else 0):
+                sums, entries, weights, functions = H[a], values[t * width :], right.weight[t], right.function[t]
+                for b in each(width):
+                    sums[b] += where(functions[b] == function, weight, weight - weight) * weights[b] * entries[b]
 
 
 class Functionals(Operator):
@@ -215,11 +277,16 @@ class Functionals(Operator):
         return sp.hstack(factors, format="csr")
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
-        H = (np.empty((len(rows), len(columns)), self.dtype) if out is None else out)[:, : len(columns)]
-        H[:] = 0
-        for part in self._parts:
-            part.add_block(rows, columns, H)
-        return H
+        out = empty_block(len(rows), len(columns), self.dtype) if out is None else out
+        if self._weighed:
+            self._weighed[0].write_block(rows, columns, out)
+        else:
+            out[:] = 0
+        for part in self._weighed[1:]:
+            part.add_block(rows, columns, out)
+        for squares in self._squares:
+            squares.add_block(rows, columns, out[:, : len(columns)])
+        return out[:, : len(columns)]
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return sum((part.product(rows, columns, coef) for part in self._parts), np.zeros(len(rows)))
@@ -229,7 +296,7 @@ class Functionals(Operator):
 
     def test_psd(self, support: Array) -> None:
         for part in self._weighed:
-            part.gram.test_psd(_compacted(part.Bs, support)[0])
+            part.gram.test_psd(np.unique(part.B[support].indices % part.gram.n))
 
     def rough(self, rows: Array) -> Operator:
         rough = self._reading(lambda part: part.gram.rough(part.points_of(rows)))

@@ -15,6 +15,7 @@ from ..kkt import Balance, balance
 from ..kkt.survey import ALLOWANCE, survey
 from ..problem.functionals import Squares
 from ..problem.qp import QP, Unit
+from ..support.checks import EPS
 from .driver import Driver, Inner, Lift
 from .feasible import nearest_feasible, onto_rows
 from .run import Run
@@ -23,9 +24,10 @@ Array = np.ndarray
 
 STIFFNESS = 1.0  # at first, as a share of K's typical diagonal
 GAIN = 0.1  # a descent at fixed prices cuts the violation to this share
-CONTRACTION = 0.3  # the stiffness rises if a descent leaves more than this share of the misses
+CONTRACTION = 0.15  # the stiffness rises if two descents leave more than this share of the misses
 _SUSPICIOUS = 4  # rises, after which the equalities may well contradict each other
-_MOST_DESCENTS = 300
+_BLAMELESS = 3  # times a descent's aim: a harder pull of the misses is not due to that descent's roughness
+_MOST_RISES, _MOST_DESCENTS = 14, 300
 
 
 class Prices:
@@ -38,10 +40,14 @@ class Prices:
         mean_square = (qp.rows * qp.rows).sum(axis=1) / np.maximum(np.diff(qp.rows.indptr), 1)
         self.stiffness = STIFFNESS * qp.typical_curvature / np.where(mean_square > 0, mean_square, 1.0)
 
-    def stiffen(self) -> None:
+    def stiffen(self) -> bool:
+        """Make the rows ten times as stiff, unless that would drown K."""
+        if self.rises == _MOST_RISES:
+            return False
         self.stiffness, self.rises = 10 * self.stiffness, self.rises + 1
         if self.rises == _SUSPICIOUS:
             nearest_feasible(self.problem, np.zeros(self.problem.size))  # raises if there is no such point
+        return True
 
 
 class _Stiffened(Operator):
@@ -91,33 +97,36 @@ class RelaxingDriver(Driver):
     ) -> Balance:
         if (rows := qp.rows) is None:
             return super().descend(qp, beta, gradient, whole, goal, cold, last)
+        if beta.any():  # the stiffness magnifies β's rounding, but a step has little
+            return self.among(qp, beta, gradient, whole, np.arange(qp.size)).state
         prices, offset = self.prices, self.objective - qp.objective(beta, gradient)
-        relaxed, share, worst_miss = self._relaxed(qp), 0.5, np.inf
+        relaxed, share, aim, earlier_misses = self._relaxed(qp), 0.5, np.inf, [np.inf, np.inf]
         for _ in range(_MOST_DESCENTS):
             state, miss = balance(qp, beta, gradient, prices.values), qp.misses(beta)
-            unit, pull = qp.unit.at(state.multipliers), (prices.stiffness * miss) @ rows
-            target, push = self.target(unit), float(np.abs(pull).max())
+            unit, push = qp.unit.at(state.multipliers), float(np.abs((prices.stiffness * miss) @ rows).max())
+            target, worst_miss = self.target(unit), float(np.abs(miss).max())
+            negligible = push <= _BLAMELESS * share * target or worst_miss <= 4 * EPS * np.abs(beta).sum()
             ending = self.stalled or self.run.limit_reached or share * target < self.resolution / 10
-            if (state.violation <= target and push <= share * target) or ending:
+            if ending or (state.violation <= target and negligible):
                 if self._meet_rows(qp, beta, gradient, whole):
                     state = balance(qp, beta, gradient, prices.values)
                     ending = ending or state.violation <= target
                 if ending:
                     break
-                share /= 4
-                pull = (prices.stiffness * qp.misses(beta)) @ rows
-            aim = max(GAIN * max(state.violation, push), share * target)
-            pulled = gradient + prices.values @ rows + pull
+                share, miss = share / 4, qp.misses(beta)
+            # Misses that do not shrink call for more stiffness, unless a rough descent may be to blame.
+            if worst_miss > CONTRACTION * earlier_misses[-2] > 0:
+                if push > _BLAMELESS * aim and not negligible and prices.stiffen():
+                    relaxed = self._relaxed(qp)
+                else:
+                    aim *= CONTRACTION
+            earlier_misses.append(worst_miss)
+            aim = max(min(aim, GAIN * max(state.violation, push)), share * target)
+            pulled = gradient + (prices.values + prices.stiffness * miss) @ rows
             super().descend(replace(relaxed, unit=Unit(unit)), beta, pulled, whole, aim, cold)
-            miss, cold = qp.misses(beta), False
-            prices.values += prices.stiffness * miss
-            gradient[:] = pulled - prices.values @ rows
+            prices.values += prices.stiffness * qp.misses(beta)
+            gradient[:], cold = pulled - prices.values @ rows, False
             self.objective = offset + qp.objective(beta, gradient)
-            # A miss that pulls by less than the aim says nothing about the stiffness.
-            before, worst_miss = worst_miss, float(np.abs(miss).max())
-            if worst_miss > CONTRACTION * before and np.abs((prices.stiffness * miss) @ rows).max() > aim:
-                prices.stiffen()
-                relaxed = self._relaxed(qp)
         return state
 
     def _relaxed(self, qp: QP) -> QP:
