@@ -10,7 +10,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "support.errors": "SvmqpError InputError InfeasibleError NotSeparableError PrecisionError NotCertifiedWarning",
-    "kernels": "Kernel Linear Polynomial RBF Laplacian Sigmoid Precomputed Custom RKHSFunction check_kernel",
+    "kernels": "Kernel Linear Polynomial RBF Laplacian Sigmoid Precomputed Custom RKHSFunction check_kernel"
+    " Tanimoto ChiSquared Intersection Matern Spectrum",
     "gram": "project_psd",
     "problem.qp": "QP",
     "kkt": "Certificate",

@@ -87,7 +87,7 @@ def test_the_raw_status_is_recorded():
 
 def test_without_the_polish_a_lie_shows():
     solution = example().dual().solve(Scripted(FAULTS["lies"]), polish=False)
-    assert solution.attempt.status == "optimal" and not solution.kkt.ok and not solution.kkt.feasible
+    assert solution.attempt.status == "no claim" and not solution.kkt.ok and not solution.kkt.feasible
     assert solution.alpha.min() < 0
 
 
@@ -100,7 +100,7 @@ def test_options_reach_the_solver():
 def test_the_automatic_choice():
     small, large = example().dual(), example(n=1001).dual()
     assert [small.choose().solver, small.choose(1e-3).solver, large.choose().solver] == ["osqp", "smo", "smo"]
-    assert large.subject_to(large.alpha[0] == 0).choose().solver == "osqp"
+    assert [dual.subject_to(dual.alpha[0] == 0).choose().solver for dual in (small, large)] == ["osqp", "smo"]
     assert small.solve().solver == "osqp" and small.choose().reason
 
 

@@ -9,6 +9,7 @@ from sklearn import svm
 import svmqp as sq
 from svmqp.kkt import certify
 from svmqp.kkt.stack import certify_stack
+from svmqp.solve import Request
 from svmqp.solve.stack import solve_stack
 
 X, Y = clusters(100, 4)
@@ -97,7 +98,7 @@ def test_stacked_problems_match_those_solved_one_by_one(strategy, kernel, parame
     X, y = uneven_classes([20, 30, 25, 22], d=12 if "nu" in parameters else 3)
     weights = np.r_[0, 0, np.random.default_rng(0).uniform(0.7, 1.3, len(y) - 2)]
     dual = strategy(X + 3 * np.eye(X.shape[1])[y % 3], y, kernel, sample_weight=weights, **parameters)
-    together, apart = dual.solve("smo"), dual.solve("smo", time_limit=600)
+    together, apart = dual.solve("smo"), dual.solve("smo", start=dict.fromkeys(dual.duals))
     assert together.outcomes.stacks and not apart.outcomes.stacks and together.kkt.ok
     close(together.model.problem_values(X), apart.model.problem_values(X), 1e-5)
     for row, (key, part) in enumerate(together.solutions.items()):
@@ -116,7 +117,7 @@ def test_every_pair_is_solved_once_however_the_stacks_fall(sizes):
     X, y = uneven_classes(sizes)
     reports = []
     solution = sq.one_vs_one(X, y, sq.RBF(0.5)).solve("smo", 1e-7, callback=reports.append)
-    assert sum(stack.done.sum() for stack in solution.outcomes.stacks) >= len(solution.kkt) / 2
+    assert sum(stack.proof.final.sum() for stack in solution.outcomes.stacks) >= len(solution.kkt) / 2
     assert sum(each.stage == "certificate" and each.violation <= 1e-7 for each in reports) == len(solution.kkt)
     theirs = svm.SVC(gamma=0.5, tol=1e-9, decision_function_shape="ovo").fit(X, y)
     close(solution.model.problem_values(X[:50]), -theirs.decision_function(X[:50]), 1e-4)
@@ -124,12 +125,12 @@ def test_every_pair_is_solved_once_however_the_stacks_fall(sizes):
 
 def test_a_stack_does_not_pass_a_wrong_alpha():
     problems = sq.one_vs_one(X, Y, sq.RBF(0.5), C=10).problems
-    stack = problems.stack(problems.batches[0])
-    beta = solve_stack(stack, 1e-8, 1e-8)[0].beta.copy()
+    stack = problems.stack(problems.stackable[0])
+    beta = solve_stack(stack, np.arange(6), Request(), np.inf).proof.kkt.beta.copy()
     beta[stack.span(1)] *= 0.999  # feasible, but not optimal
-    beta[stack.starts[2] + np.abs(beta[stack.span(2)]).argmax()] *= 1 - 1e-10  # optimal to tol, but off the equality
+    beta[stack.layout.starts[2] + np.abs(beta[stack.span(2)]).argmax()] *= 1 - 1e-10  # optimal to tol, but off the equality
     beta[stack.span(3)] = np.nan
-    assert certify_stack(stack, problems.gram.matrix, beta, 1e-8).plain.tolist() == [1, 0, 0, 0, 1, 1]
+    assert certify_stack(stack, problems.gram.matrix, beta, 1e-8).ok.tolist() == [1, 0, 0, 0, 1, 1]
 
 
 def test_a_fitted_estimator_keeps_its_certificates_but_not_its_data():

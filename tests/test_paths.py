@@ -61,13 +61,13 @@ def test_a_path_on_many_points_is_proved_together(form, count):
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-8])
-def test_a_running_gradient_lasts_a_whole_path(tol, monkeypatch):
+def test_a_running_gradient_lasts_a_whole_path(tol):
     X, y = make_classification(3000, 10, n_informative=5, random_state=0)
     dual = sq.c_svc(X, y, sq.RBF(0.1), sample_weight=np.arange(3000) % 3)
     values = np.logspace(-2, 3, 16)
     expected = dual.with_parameters(C=values[-1]).solve(tol=tol)
-    monkeypatch.setattr(sq.Dual, "solve", None)  # no value may need a second proof
     path = sq.path(dual, C=values, tol=tol)
+    assert all([step.stage for step in each.history].count("certificate") == 1 for each in path)
     assert all(each.kkt.ok and each.dual.certify(each.alpha, 1.01 * tol).ok for each in path)
     assert path[-1].objective == pytest.approx(expected.objective, rel=max(tol / 10, 1e-10))
 

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from ..compute.evaluate import empty_block
 from ..compute.jit import jit
 from ..compute.simd import each, where
-from ..gram import Operator
+from ..gram import Operator, stored
 from ..support.checks import Matrix
 from ..support.memory import require_memory
 
@@ -36,25 +36,25 @@ class Term(NamedTuple):
     B: sp.csr_array
 
 
-class Explicit(Operator):
-    """A PSD matrix that is given entry by entry, dense or sparse."""
-
-    def __init__(self, P: Matrix) -> None:
-        self.P = P if isinstance(P, np.ndarray) else sp.csr_array(P)
-        self.diagonal = np.maximum(self.P.diagonal(), 0)
+class _SparseMatrix(Operator):
+    def __init__(self, P: sp.csr_array) -> None:
+        self.P, self.diagonal = P, np.maximum(P.diagonal(), 0)
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
-        K = self.P[np.ix_(rows, columns)] if isinstance(self.P, np.ndarray) else self.P[rows][:, columns].toarray()
-        if out is None:
-            return K
-        out[:, : len(columns)] = K
-        return out[:, : len(columns)]
+        K = (np.empty((len(rows), len(columns))) if out is None else out)[:, : len(columns)]
+        K[:] = self.P[rows][:, columns].toarray()
+        return K
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return (coef @ self.P[columns])[rows]
 
     def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
         return (np.abs(coef) @ abs(self.P[columns]))[rows]
+
+
+def Explicit(P: Matrix) -> Operator:
+    """The operator of a PSD matrix that is given entry by entry, dense or sparse."""
+    return stored.Explicit(np.ascontiguousarray(P)) if isinstance(P, np.ndarray) else _SparseMatrix(sp.csr_array(P))
 
 
 class Squares:
@@ -237,7 +237,7 @@ def _slices(count: int, step: int) -> Iterator[slice]:
 
 @jit
 def _add_weighed(left: _Slots, K: Array, right: _Slots, H: Array) -> None:
-    """Add each pair of slots of one function to H. K has `left`'s points as rows, and a column for each of `right`'s."""
+    """Add each pair of slots of one function to H. K's rows are `left`'s points, and its columns `right`'s slots."""
     width = right.weight.shape[1]
     for a in range(len(H)):
         for s in range(len(left.weight)):

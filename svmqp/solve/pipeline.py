@@ -48,7 +48,7 @@ def solve_batch(batch: Batch, plan: Plan) -> Outcomes:
             begun[problems[place]] = Iterate(kkt.beta[kkt.stack.span(place)]), int(stack.iterations[place])
     left = is_left.nonzero()[0].tolist()
     tasks = [_Task(job := batch.job(p), *begun.get(p, (job.start, 0))) for p in left]
-    outcomes = spread(partial(_solve, plan, deadline), tasks, plan.threaded)
+    outcomes = spread(partial(_solve, plan, deadline), tasks, plan.threaded, plan.portable)
     return Outcomes(len(batch), stacks, dict(zip(left, outcomes)))
 
 

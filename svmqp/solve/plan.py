@@ -76,6 +76,8 @@ class Plan:
     """Whether the small problems are solved together, in one compiled loop."""
     threaded: bool
     """Whether the others are solved side by side."""
+    portable: bool
+    """Whether they may go to joblib's other processes."""
     shared_proof: bool
     """Whether one pass over the kernel proves them all."""
 
@@ -107,11 +109,11 @@ def plan(batch: Batch, request: Request) -> Plan:
     whole_up_to = math.inf if whole else 0 if request.working_set else costs.WHOLE_PROBLEM
     name = "smo" if backend is None else str(getattr(backend, "name", type(backend).__name__))
     several = backend is None and len(batch) > 1
-    stacked = several and not goes_to_joblib() and bool(batch.stackable)
+    stacked = several and not (qp.gram.is_local and goes_to_joblib()) and bool(batch.stackable)
     large = several and len(batch) > 3 and qp.size * (1 + qp.gram.cost / 50) > costs.THREADED_VARIABLES
     threaded = large and not batch.chained and qp.gram.is_threadsafe
     shared_proof = several and batch.chained and _can_share_a_proof(batch, qp)
-    return Plan(request, name, reason, backend, whole_up_to, stacked, threaded, shared_proof)
+    return Plan(request, name, reason, backend, whole_up_to, stacked, threaded, qp.gram.is_local, shared_proof)
 
 
 def _choose(batch: Batch, qp: QP, request: Request) -> tuple[str, str]:

@@ -22,7 +22,7 @@ from .run import Run
 
 Array = np.ndarray
 
-STIFFNESS = 1.0  # at first, as a share of K's typical diagonal
+STIFFNESS = 0.3  # at first, as a share of K's typical diagonal
 GAIN = 0.1  # a descent at fixed prices cuts the violation to this share
 CONTRACTION = 0.15  # the stiffness rises if two descents leave more than this share of the misses
 _SUSPICIOUS = 4  # rises, after which the equalities may well contradict each other

@@ -163,7 +163,7 @@ def _build(
     class_weight: Mapping[Hashable, float] | str | None = None,
     **parameters: object,
 ) -> MulticlassDual:
-    points = as_data(X)
+    points = as_data(X, kernel)
     classes, codes, weights = weighted_labels(y, points.shape[0], sample_weight, class_weight)
     if unknown := parameters.keys() - ({"nu"} if "nu" in parameters else {"C", "loss", "intercept"}):
         raise InputError(f"Cannot use {', '.join(sorted(unknown))} here; pass either nu, or C, loss and intercept.")

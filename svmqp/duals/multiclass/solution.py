@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ...gram import DenseGram
 from ...kkt import Certificates
 from ...models.multiclass import MulticlassModel
 from ...models.solution import Solution
@@ -102,8 +103,10 @@ class MulticlassSolution:
 
     @cached_property
     def model(self) -> MulticlassModel:
-        gram, offsets = self.dual.gram, self._stacked[1].copy()
-        offsets[list(self._apart)] = [each.offset for each in self._apart.values()]
+        gram, (_, offsets) = self.dual.gram, self._stacked
+        means = gram.means if isinstance(gram, DenseGram) else None
+        offsets = offsets - (0.0 if means is None else self.coef @ means)  # `Gram.offset`, for all the stacked at once
+        offsets[list(self._apart)] = [each.offset + _gram_offset(each) for each in self._apart.values()]
         terms = self.coef if gram.kernel.psd else self._matrix([_expansion(each) for each in self._apart.values()])
         used = np.bincount(terms.indices) > 0
         coef = sp.csr_array((terms.data, (used.cumsum() - 1)[terms.indices], terms.indptr), (len(offsets), used.sum()))
@@ -122,7 +125,17 @@ def _solution(dual: "MulticlassDual", outcomes: Outcomes, p: int) -> Solution:
     return Solution(dual.duals[dual.problems.keys[p]], outcomes[p])
 
 
+def _coefficients(solution: Solution) -> Array:
+    """A problem's coefficient for each of the caller's rows."""
+    training = solution.formulation.training
+    return np.bincount(training.rows, solution.coef, training.gram.n)
+
+
 def _expansion(solution: Solution) -> tuple[Array, Array]:
     """A problem's terms, which under a projection are not those of its α."""
-    training = solution.formulation.training
-    return training.gram.expansion(np.bincount(training.rows, solution.coef, training.gram.n))
+    return solution.formulation.training.gram.expansion(_coefficients(solution))
+
+
+def _gram_offset(solution: Solution) -> float:
+    gram = solution.formulation.training.gram
+    return gram.offset(_coefficients(solution)) if isinstance(gram, DenseGram) else 0.0
