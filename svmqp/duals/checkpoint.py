@@ -1,6 +1,5 @@
 """Saves α during a long solve, so that a rerun resumes from it."""
 
-import hashlib
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import numpy as np
 from ..problem.formulation import Formulation
 from ..support.errors import InputError
 from ..support.files import replacing
+from .fingerprint import fingerprint
 
 SHORTEST_INTERVAL = 1.0
 """Seconds between two writes, at least. They also never take more than a fiftieth of the time."""
@@ -22,11 +22,7 @@ class Checkpoint:
     """An .npz file with `alpha`, and a `fingerprint` of the data, the kernel and the parameters."""
 
     def __init__(self, path: str | PathLike[str], form: Formulation) -> None:
-        self.path, self.signs = Path(path), form.signs
-        qp, digest = form.stated, hashlib.sha256(form.training.gram.fingerprint())
-        for part in qp.owner, qp.linear, qp.lower, qp.upper, qp.totals, qp.ridge:
-            digest.update(b"" if part is None else part.tobytes())
-        self.fingerprint = digest.hexdigest()
+        self.path, self.form, self.fingerprint = Path(path), form, fingerprint(form)
         self._due = 0.0
 
     def read(self) -> np.ndarray | None:
@@ -35,7 +31,7 @@ class Checkpoint:
             return None
         try:
             with self.path.open("rb") as file, np.load(file) as saved:
-                fingerprint, alpha = str(saved["fingerprint"]), saved["alpha"]
+                saved_from, alpha = str(saved["fingerprint"]), saved["alpha"]
         except (
             OSError,
             ValueError,
@@ -49,17 +45,17 @@ class Checkpoint:
             raise InputError(
                 f"{self.path} is not an svmqp checkpoint, or is damaged; delete it, or name another file."
             ) from None
-        if fingerprint != self.fingerprint:
+        if saved_from != self.fingerprint:
             raise InputError(
                 f"The checkpoint {self.path} is from other data or parameters; delete it, or name another file."
             )
-        if alpha.shape != self.signs.shape or alpha.dtype != float or not np.isfinite(alpha).all():
+        if alpha.shape != (self.form.qp.size,) or alpha.dtype != float or not np.isfinite(alpha).all():
             raise InputError(f"The checkpoint {self.path} is damaged: its alpha does not fit; delete it to start anew.")
-        return self.signs * alpha
+        return self.form.beta(alpha)
 
     def write(self, beta: np.ndarray) -> None:
         with replacing(self.path) as file:
-            np.savez(file, alpha=self.signs * beta, fingerprint=self.fingerprint)
+            np.savez(file, alpha=self.form.variables(beta), fingerprint=self.fingerprint)
 
     def write_if_due(self, current: Callable[[], np.ndarray]) -> None:
         if (began := monotonic()) >= self._due:

@@ -1,7 +1,7 @@
 """Each formulation fills in the standard form. Scalings are LIBSVM's, with Σ weights in place of n."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -57,15 +57,17 @@ def c_svc(data: Training, C: float = 1.0, loss: str = "hinge", intercept: bool =
         if cap.max() < 1e20 * _WEIGHTLESS:
             raise PrecisionError(f"C × weight is at most {cap.max():g}, too small to compute with; raise C.")
         cap, ridge = np.where(counts, np.inf, 0.0), 0.5 / np.where(counts, cap, np.inf)
-    qp = _qp(data, data.y, cap, -data.y, _balance(intercept), ridge=ridge)
+    qp = _qp(data, data.targets, cap, -data.targets, _balance(intercept), ridge=ridge)
     title = "Squared-hinge SVC" if squared else "C-SVC" if soft else "Hard-margin SVC"
     parameters = {"C": C, "loss": loss, "intercept": intercept}
-    return _form("c_svc" if soft else "hard_margin", title, "classification", parameters, data, qp, data.y)
+    return _form("c_svc" if soft else "hard_margin", title, "classification", parameters, data, qp, data.targets)
 
 
 def largest_nu(data: Training) -> float:
     """Each class supplies half of Σα = νn, so the smaller one limits ν."""
-    return float(2 * min(data.weights[data.y > 0].sum(), data.weights[data.y < 0].sum()) / data.weights.sum())
+    return float(
+        2 * min(data.weights[data.targets > 0].sum(), data.weights[data.targets < 0].sum()) / data.weights.sum()
+    )
 
 
 def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
@@ -79,7 +81,12 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
         )
     half = min(nu, limit) * data.weights.sum() / 2
     qp = _qp(
-        data, data.y, data.weights, np.zeros(data.n), [half, -half], unit=Unit(math.inf, np.array([[0, -0.5, 0.5]]))
+        data,
+        data.targets,
+        data.weights,
+        np.zeros(data.n),
+        [half, -half],
+        unit=Unit(math.inf, np.array([[0, -0.5, 0.5]])),
     )
     reading = {"equalities": ("positive", "negative"), "offsets": {"b": (1.0, 1.0), "rho": (-1.0, 1.0)}}
     return _form(
@@ -89,7 +96,7 @@ def nu_svc(data: Training, nu: float = 0.5) -> Formulation:
         {"nu": nu},
         data,
         qp,
-        data.y,
+        data.targets,
         intercept=(0.5, 0.5),
         normalised=True,
         **reading,
@@ -109,9 +116,9 @@ def _regression(
     signs, epsilon = np.repeat([1.0, -1.0], data.n), parameters.get("epsilon", 0.0)
     own = quantile(data.gram.diagonal[data.rows], data.weights, 0.5)
     reach = max(costs) * min(1.0, float(data.weights.max())) * own if own else 0.0
-    unit, level = scale_of(data.y, data.weights, reach, bool(totals), epsilon)
+    unit, level = scale_of(data.targets, data.weights, reach, bool(totals), epsilon)
     cap = np.concatenate([_caps(data, cost) for cost in costs])
-    qp = _qp(data, signs, cap, tube(data.y - level, epsilon), totals, unit=Unit(unit))
+    qp = _qp(data, signs, cap, tube(data.targets - level, epsilon), totals, unit=Unit(unit))
     levels = np.full(len(totals), level) if level else None
     return _form(name, title, "regression", parameters, data, qp, signs, levels=levels, **rest)
 
@@ -147,26 +154,13 @@ def nu_svr(data: Training, C: float = 1.0, nu: float = 0.5) -> Formulation:
 
 
 def one_class(data: Training, nu: float = 0.5) -> Formulation:
-    nu, signs = as_number(nu, "nu", above=0, at_most=1), np.ones(data.n)
-    qp = _qp(
-        data,
-        signs,
-        data.weights,
-        np.zeros(data.n),
-        [nu * data.weights.sum()],
-        unit=Unit(math.inf, np.array([[0.0, -1.0]])),
-    )
-    return _form(
-        "one_class",
-        "One-class SVM",
-        "novelty",
-        {"nu": nu},
-        data,
-        qp,
-        signs,
-        equalities=("total",),
-        offsets={"rho": (-1.0,)},
-    )
+    nu, signs, total = as_number(nu, "nu", above=0, at_most=1), np.ones(data.n), data.weights.sum()
+    rho = Unit(math.inf, np.array([[0.0, -1.0]]))
+    qp = _qp(data, signs, data.weights, np.zeros(data.n), [nu * total], unit=rho)
+    # ρ for the narrowest kernel, which is the least for one without negative values
+    steady = Unit(nu * float(data.gram.diagonal[data.rows] @ data.weights) / total or 1.0)
+    reading = {"equalities": ("total",), "offsets": {"rho": (-1.0,)}, "steady_unit": steady}
+    return _form("one_class", "One-class SVM", "novelty", {"nu": nu}, data, qp, signs, **reading)
 
 
 def svdd(data: Training, C: float = 1.0) -> Formulation:
@@ -185,7 +179,8 @@ def svdd(data: Training, C: float = 1.0) -> Formulation:
         )
     diagonal = data.gram.diagonal[data.rows]
     qp = _qp(data, signs, _caps(data, C), -diagonal / 2, [1.0], unit=unit)
-    return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, equalities=("total",), self_weight=-0.5)
+    reading = {"equalities": ("total",), "self_weight": -0.5, "steady_unit": Unit(unit.fixed)}
+    return _form("svdd", "SVDD", "novelty", {"C": C}, data, qp, signs, **reading)
 
 
 def _ball_unit(data: Training) -> Unit:
@@ -201,14 +196,6 @@ def _ball_unit(data: Training) -> Unit:
     return Unit(spread, np.array([[diagonal[0] / 2, -1.0]]) if narrow else None)
 
 
-def steady_unit(form: Formulation) -> Array:
-    """The unit of a dual with edits or constraints on f, which may rightly take a detector's ρ to zero or below."""
-    qp, weights = form.qp, form.training.weights
-    if form.name == "one_class":  # ρ for the narrowest kernel, which is the least for one without negative values
-        return np.array([[form.parameters["nu"] * np.average(qp.diagonal[: form.n_alpha], weights=weights) or 1.0]])
-    return qp.unit[:1, :1] if form.name == "svdd" else qp.unit
-
-
 FORMS: dict[str, Callable[..., Formulation]] = {
     "c_svc": c_svc,
     "hard_margin": c_svc,
@@ -219,3 +206,35 @@ FORMS: dict[str, Callable[..., Formulation]] = {
     "one_class": one_class,
     "svdd": svdd,
 }
+
+
+def is_built_in(form: Formulation) -> bool:
+    """Whether a formulation is exactly what its name and parameters say, and has not been altered by hand."""
+    if form.name not in FORMS or form.lowering is not None:
+        return False
+    try:
+        built = FORMS[form.name](form.training, **form.parameters)
+    except (TypeError, InputError):
+        return False
+    ours, theirs = form.qp, built.qp
+    if ours.gram is not theirs.gram or ours.rows is not None or ours.cones is not None or ours.constant:
+        return False
+    arrays = "owner", "linear", "lower", "upper", "group", "totals", "ridge"
+    reading = "task", "n_alpha", "equalities", "offsets", "intercept", "normalised", "self_weight"
+    return (
+        all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in arrays)
+        and all(getattr(form, name) == getattr(built, name) for name in reading)
+        and np.array_equal(form.signs, built.signs)
+    )
+
+
+def rebuilt(form: Formulation, changes: Mapping[str, object]) -> Formulation:
+    """A built-in formulation with other values of some parameters."""
+    if changes.get("intercept") not in (None, form.parameters.get("intercept")):
+        raise InputError("The intercept decides how the features are centred; build a new dual to change it.")
+    if not is_built_in(form):
+        raise InputError(
+            f"This {form.title} formulation was altered by hand, and another {', '.join(changes)} would undo that; "
+            "state the problem as a Primal, with a cp.Parameter for what is to vary."
+        )
+    return FORMS[form.name](form.training, **{**form.parameters, **changes})

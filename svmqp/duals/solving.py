@@ -29,7 +29,7 @@ class FormJob(Job):
         if self.checkpoint is not None:
             self.observer = self.checkpoint.write_if_due
             start = start if (saved := self.checkpoint.read()) is None else Iterate(saved)
-        super().__init__(form.qp, Iterate(form.start) if start is None and form.start is not None else start)
+        super().__init__(form.qp, start)
 
     def begin(self) -> None:
         verdict.refuse_weightless_ray(self.form)

@@ -3,21 +3,25 @@
 import math
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..kkt import MEANINGLESS, Certificate
 from ..problem.formulation import Formulation
 from ..solve import Request, solve_one
-from ..support.errors import InfeasibleError, NoOptimum, NotSeparableError, PrecisionError, SvmqpError
+from ..support.errors import InfeasibleError, NoOptimum, NotSeparableError, PrecisionError, SvmqpError, heaviest
 from . import forms
+
+Array = np.ndarray
+
+_CARRIES = 1e-6
+"""The share of a ray's largest entry above which another entry is part of it."""
 
 
 def judge(form: Formulation, kkt: Certificate, stopped: bool) -> None:
-    """Return if the result is certified, warn if the user's limit stopped it, and otherwise raise."""
-    if form.bounds_on_f is not None and kkt.floor > kkt.tol:
+    """Return if the result is certified or the user's limit `stopped` it, and otherwise raise."""
+    if form.lowering is not None and kkt.floor > kkt.tol:
         _refuse_contradiction(form, kkt)
-    if kkt.ok:
-        return
-    if stopped and (kkt.violation > 4 * kkt.floor or kkt.floor <= MEANINGLESS):
+    if kkt.ok or (stopped and (kkt.violation > 4 * kkt.floor or kkt.floor <= MEANINGLESS)):
         return
     if kkt.floor <= MEANINGLESS:
         raise PrecisionError(
@@ -28,39 +32,96 @@ def judge(form: Formulation, kkt: Certificate, stopped: bool) -> None:
 
 
 def reworded(form: Formulation, error: NoOptimum) -> SvmqpError:
+    """The solver's finding that there is no optimum, in terms of the edits, the primal or the constraints."""
+    if error.kind == "unbounded":
+        return _unbounded(form, None)
+    lowering = form.lowering
+    weights = None if error.weights is None or lowering is None else error.weights @ lowering.scaling.mix
+    if form.edits is not None and form.edits.added:
+        return form.edits.contradiction(weights)
+    if form.derivation is not None:
+        return form.derivation.unbounded(None if weights is None else weights[: len(form.equalities)])
     return error
 
 
 def refuse_weightless_ray(form: Formulation) -> None:
-    """Raise if the dual is unbounded among points with φ(x) = 0, where no rounding floor would ever show it."""
+    """Raise if the dual is unbounded among variables without curvature, where no rounding floor would ever show it."""
     qp = form.qp
-    if qp.gram.diagonal.all():
+    if qp.gram.diagonal.all() or qp.cones is not None:
         return
     loose = np.flatnonzero(np.isinf(qp.upper - qp.lower) & (qp.diagonal == 0))
-    if not len(loose):
+    slope, box = qp.linear[loose], np.c_[np.isinf(qp.lower[loose]) * -1.0, np.isinf(qp.upper[loose]) * 1.0]
+    if not (slope[:, None] * box < 0).any():
         return
     from scipy.optimize import linprog
 
-    signs = form.signs[loose]
-    A, totals = np.vstack([signs * qp.A[:, loose], np.ones(len(loose))]), np.r_[0 * qp.totals, 1]
-    best = linprog(signs * qp.linear[loose], A_eq=A, b_eq=totals)
-    if best.status == 0 and best.fun < -1e-12 * np.abs(qp.linear[loose]) @ best.x:
-        ray = np.bincount(loose, best.x, qp.size)
-        if ray[form.n_alpha :].any():
-            raise _contradiction(form, ray, bool(ray[: form.n_alpha].any()))
-        raise not_separable(form, ray[: form.n_alpha])
+    A = sp.csr_array(qp.equalities[:, loose])
+    best = linprog(slope / np.abs(slope).max(), A_eq=A, b_eq=np.zeros(A.shape[0]), bounds=box)
+    if best.status == 0 and slope @ best.x < -1e-12 * np.abs(slope) @ np.abs(best.x):
+        raise _unbounded(form, _direction(form, np.bincount(loose, best.x, qp.size)))
+
+
+def _direction(form: Formulation, beta: Array) -> Array:
+    """A direction of β, in the users' variables."""
+    return beta * (form.signs if form.lowering is None else form.lowering.scaling.scales)
+
+
+def _is_hard(form: Formulation) -> bool:
+    """Whether a built-in dual allows no slack."""
+    return form.derivation is None and form.name != "svdd" and form.parameters.get("C") == math.inf
+
+
+def _unbounded(form: Formulation, ray: Array | None) -> SvmqpError:
+    """The error for a dual that falls without end, along this ray if it is known."""
+    own, added = slice(form.n_alpha), slice(form.n_alpha, form.levelled.size)
+    size = np.ones(form.qp.size) if ray is None else np.abs(ray)
+    carries = size > _CARRIES * size.max()
+    if form.bounds_on_f is not None and carries[added].any():
+        rows = form.bounds_on_f.per_constraint(size[added])
+        named = np.flatnonzero(rows > _CARRIES * rows.max())
+        against = ", or the hard margin," if ray is not None and carries[own].any() else ""
+        return InfeasibleError(
+            f"The constraints on f contradict each other{against} with {form.training.gram.kernel}: no function meets "
+            f"number {heaviest(named, rows[named])} together. Widen their bounds, or drop one."
+        )
+    if form.derivation is not None and carries[own].any() and (ray is not None or form.edits is None):
+        return form.derivation.infeasible(ray)
+    if _is_hard(form) and ray is not None and carries[own].any():
+        return _no_hard_fit(form, size[own])
+    return InfeasibleError(
+        "The edited dual has no optimum: it falls without end. Bound alpha and the edits' variables."
+    )
+
+
+def _refuse_contradiction(form: Formulation, kkt: Certificate) -> None:
+    """Constraints that no f meets show as multipliers that run off, and raise the rounding floor."""
+    ray, is_hard = _direction(form, kkt.beta), np.isinf(form.qp.upper - form.qp.lower)
+    if form.derivation is not None:
+        stated = form.derivation.is_constraint()
+        is_hard[: len(stated)] &= stated
+    elif not _is_hard(form):
+        is_hard[: form.n_alpha] = False
+    is_hard[form.levelled.size :] = False
+    size = np.abs(kkt.beta)
+    hard, soft = size[is_hard].max(initial=0.0), size[~is_hard].max(initial=0.0)
+    if hard > soft / _CARRIES and (soft > 0 or kkt.floor > MEANINGLESS):
+        raise _unbounded(form, ray)
 
 
 def _meaningless(form: Formulation, kkt: Certificate) -> SvmqpError:
-    kernel = form.qp.gram.kernel
-    if form.name == "hard_margin":
-        return not_separable(form, np.abs(kkt.beta[: form.n_alpha]))
+    if _is_hard(form):
+        return _unbounded(form, _direction(form, kkt.beta))
+    if form.name == "nu_svc" and form.edits is not None:
+        return InfeasibleError(
+            f"With these edits the margin ρ at nu={form.parameters['nu']:g} is not positive, so there is no "
+            "classifier. Raise nu, weaken the edits, or edit a c_svc instead."
+        )
     if form.name == "nu_svc":
-        return _nu_too_small(form)
+        return _nu_too_small(form.plain)
     if form.name == "one_class":
         return InfeasibleError(
-            f"With nu={form.parameters['nu']:g} and {kernel}, the points surround the origin of feature space, "
-            "so w = 0 and there is no boundary. Use an RBF kernel, a larger nu, or svdd."
+            f"With nu={form.parameters['nu']:g} and {form.training.gram.kernel}, the points surround the origin of "
+            "feature space, so w = 0 and there is no boundary. Use an RBF kernel, a larger nu, or svdd."
         )
     return PrecisionError(
         f"Rounding errors in the decision values reach {kkt.floor:.2g} of their scale, so float64 can prove nothing: "
@@ -69,21 +130,19 @@ def _meaningless(form: Formulation, kkt: Certificate) -> SvmqpError:
     )
 
 
-def _named(weights: np.ndarray) -> tuple[np.ndarray, str]:
-    """The entries that carry a ray, and a short list of the heaviest."""
-    points = np.flatnonzero(weights > 1e-6 * weights.max())
-    heaviest = np.sort(points[np.argsort(-weights[points], kind="stable")[:10]])
-    more = f" and {len(points) - len(heaviest)} more" if len(points) > len(heaviest) else ""
-    return points, ", ".join(map(str, heaviest)) + more
-
-
-def not_separable(form: Formulation, alpha: np.ndarray) -> NotSeparableError:
-    """The error for a hard margin whose α has run off along a ray."""
-    ray = np.bincount(form.training.rows, alpha, form.training.gram.n)
-    points, _ = _named(ray)
-    ray[ray < ray[points].min()] = 0
+def _no_hard_fit(form: Formulation, alpha: Array) -> InfeasibleError:
+    """The error for a hard margin or a hard tube whose α has run off along a ray."""
+    training = form.training
+    ray = np.bincount(training.rows, form.per_row(alpha).sum(axis=0), training.gram.n)
+    ray[ray <= _CARRIES * ray.max()] = 0
+    points, kernel = np.flatnonzero(ray), training.gram.kernel
+    if form.task == "regression":
+        return InfeasibleError(
+            f"With {kernel}, no function stays within epsilon={form.parameters['epsilon']:g} of the targets (to "
+            f"float64 precision) at points {heaviest(points, ray[points])}. Use a finite C, or a larger epsilon."
+        )
     return NotSeparableError(
-        f"The classes are not separable with {form.qp.gram.kernel}: in feature space, their convex hulls meet "
+        f"The classes are not separable with {kernel}: in feature space, their convex hulls meet "
         "(to float64 precision)",
         points,
         ray / ray.sum(),
@@ -100,21 +159,3 @@ def _nu_too_small(form: Formulation) -> InfeasibleError:
     if least >= most * (1 - 1e-4) or not math.isfinite(least):
         return InfeasibleError(f"{cause}, as it is for every nu up to the largest, {most:.4g}. Use another kernel.")
     return InfeasibleError(f"{cause}. The usable range is about ({least:.4g}, {most:.4g}].")
-
-
-def _refuse_contradiction(form: Formulation, kkt: Certificate) -> None:
-    """Constraints that no f meets show as multipliers that run off, and raise the rounding floor."""
-    size = np.abs(kkt.beta)
-    own, added = slice(form.n_alpha), slice(form.n_alpha, None)
-    hard = form.name == "hard_margin" and not kkt.ok
-    if size[added].max(initial=0.0) > (1e-6 if hard else 1e6) * size[own].max():
-        raise _contradiction(form, size, hard)
-
-
-def _contradiction(form: Formulation, ray: np.ndarray, hard: bool) -> InfeasibleError:
-    _, named = _named(form.bounds_on_f.per_constraint(ray[form.n_alpha :]))
-    against = ", or the hard margin," if hard else ""
-    return InfeasibleError(
-        f"The constraints on f contradict each other{against} with {form.qp.gram.kernel}: no function meets "
-        f"number {named} together. Widen their bounds, or drop one."
-    )

@@ -9,6 +9,10 @@ from ..gram import Gram
 from ..gram.remote import RemoteRows
 from ..kernels import Precomputed
 from ..support.checks import Matrix
+from . import sparse
+from .program import Program
+from .qp import Unit
+from .standardise import signed_sizes
 
 Array = np.ndarray
 
@@ -75,6 +79,37 @@ def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolut
     if movable and abs(centre) > _FAR * unit:
         return Scale(unit, centre)
     return Scale(max(unit, _RESOLVED * abs(centre)), 0.0)
+
+
+def derived_unit(program: Program, intercepts: Array) -> tuple[Unit, Array | None]:
+    """The unit of a derived dual, and the levels of its multipliers. `intercepts` marks the intercepts' equalities.
+
+    A variable's linear term is the value that it draws f towards: a margin, or a target. The losses' values set the
+    unit. Without any, it is the margin ρ that the problem finds itself, or the size of what the constraints ask.
+    """
+    sizes, width = signed_sizes(program), program.upper - program.lower
+    targets = -program.linear / sizes
+    weighs = (np.diff(program.function_weights().indptr) > 0) & (width > 0)
+    is_loss = weighs & ((width < np.inf) | (program.ridge > 0))
+    is_missed = weighs & np.where(program.linear < 0, program.upper > 0, (program.linear > 0) & (program.lower < 0))
+    moves = [float(np.median(term.operator.diagonal)) / term.penalty for term in program.functions if term.operator]
+    pull, has_totals = max(moves), program.totals.any()
+    chosen = is_loss if targets[is_loss].any() or (is_loss.any() and has_totals) else is_missed
+    if (values := targets[chosen]).any():
+        if not np.ptp(np.abs(values)) and (values.min() < 0 < values.max() or not intercepts.any()):
+            return Unit(abs(float(values[0]))), None
+        reach = float(np.median((width * np.abs(sizes))[chosen])) * pull if pull else 0.0
+        movable = bool(np.allclose((intercepts @ program.equalities / sizes)[chosen], 1, rtol=1e-14, atol=0))
+        unit, level = scale_of(values, np.ones(len(values)), reach, movable)
+        unit = min(unit, float(np.median(np.abs(values))) or unit)
+        return Unit(unit), level * intercepts if level else None
+    if has_totals and pull and weighs.any() and not program.cones:
+        spread = sparse.largest(sparse.rescaled(program.equalities, columns=weighs / sizes))
+        if mass := float((np.abs(program.totals) / np.where(spread > 0, spread, np.inf)).sum()):
+            rho = np.concatenate([[0.0], -program.totals / mass])
+            return Unit(np.inf, rho[None], _TAILS * pull * mass / np.count_nonzero(weighs)), None
+    drawn = np.abs(np.concatenate([term.sums(term.offset) for term in program.functions]))
+    return Unit(float(np.median(drawn[drawn > 0])) if drawn.any() else 1.0), None
 
 
 def representatives(gram: Gram, rows: Array, weights: Array) -> Array:
