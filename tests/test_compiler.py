@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from numba.core import event
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.runtime import rtsys
 
 from svmqp.compute import cache, compiler, simd
 from svmqp.compute.jit import jit, leaf, policy
@@ -182,6 +183,7 @@ def test_numba_s_private_interface_is_as_the_compiler_assumes():
         (library, "_optimize_functions _optimize_final_module _finalize_final_module _ensure_finalized _finalized"),
         (library, "_codegen codegen get_pointer_to_function enable_object_caching has_dynamic_globals"),
         (Compiler, "compile_extra"),
+        (rtsys, "initialize"),
         (plain.targetdescr.options, "_nrt no_cpython_wrapper no_cfunc_wrapper"),
         (numba.config, " ".join(compiler._SETTINGS)),
     ]:

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache as once
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import llvmlite
@@ -24,6 +24,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.runtime import rtsys
 
 from . import cache, intrinsics, simd
 from .jit import Compilable
@@ -57,7 +58,7 @@ def dispatcher(function: Compilable) -> "Dispatcher":
 
 
 def _compiled_meaning(value: object) -> object:
-    if isinstance(value, FunctionType):
+    if isinstance(value, FunctionType | BuiltinFunctionType):
         value = intrinsics.MEANINGS.get(value, value)
     return dispatcher(value) if isinstance(value, Compilable) else value
 
@@ -154,7 +155,7 @@ class _DiskCache(NullCache):
         return cache.Entry(self._name, platform, self._version, cache.digest(*map(_type_description, signature)))
 
     def load_overload(self, signature: tuple[numba.types.Type, ...], context: "BaseContext") -> CompileResult | None:
-        context.refresh()
+        rtsys.initialize(context)  # numba's own cache would also load every rule for compiling, which takes longer
         stored = cache.read(self._entry(signature, context))
         if stored is None:
             _announce()

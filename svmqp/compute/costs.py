@@ -98,29 +98,35 @@ SCREENED_WORK = 1e9
 
 # Running uncompiled. `benchmarks/first_run.py` measures these.
 
-LOAD_SECONDS = 0.6
-"""Importing numba and loading a fit's machine code from the disk."""
+LARGE_JOB_SECONDS = 1.0
+"""About twice what it takes to import numba and load a fit's machine code from the disk.
 
-COMPILE_SECONDS = 5.0
-"""Compiling a fit's machine code."""
+A process loads once its uncompiled work passes this. For one job so large it compiles too, so that later runs can load.
+"""
 
-LARGE_JOB_SECONDS = 1.2
-"""One job that would take longer than this uncompiled is compiled for, so that later runs need only load."""
+COMPILE_SECONDS = 4.0
+"""About what it takes to compile a fit's machine code. Small jobs must add up to this before a process does."""
 
-TURN_SECONDS = 1e-6
+FEW_FITS = 12
+"""A process that makes more fits than this, however small, is taken to be in a loop, and loads what is on the disk."""
+
+UNCOMPILED_VARIABLE_SECONDS = 2e-5
+"""What the solver takes for a variable of an easy problem, besides the kernel values."""
+
+TURN_SECONDS = 4e-7
 """A turn of a loop in Python."""
 
-NUMPY_LOOP_SECONDS, NUMPY_SECONDS_PER_ELEMENT = 1e-5, 2e-8
+NUMPY_LOOP_SECONDS, NUMPY_SECONDS_PER_ELEMENT = 4e-6, 6e-9
 """A loop whose turns numpy takes all together: its calls, and each of its turns."""
 
-NUMPY_ENTRY_SECONDS, NUMPY_TERM_SECONDS = 8e-9, 4e-10
-"""A kernel value by numpy, and each feature of its distance or dot product."""
+NUMPY_BLOCK_SECONDS, NUMPY_ENTRY_SECONDS, NUMPY_TERM_SECONDS = 3e-5, 8e-9, 4e-10
+"""A block of kernel values by numpy: its calls, each value, and each feature of its measure."""
 
 NUMPY_TERMS = 1 << 17
 """Numbers that numpy takes at a time, so that a formula's temporaries stay in the caches."""
 
 SCIPY_DISTANCE_TERMS = 1e6
-"""Terms from which distances come from scipy, which is faster than numpy but takes a tenth of a second to import."""
+"""Terms from which it pays to import scipy's distances, which takes a tenth of a second."""
 
 # The Gram matrix. The sizes are where the two ways took equally long on the jobs of `benchmarks/run.py`.
 

@@ -69,7 +69,7 @@ class Columns:
     """
 
     def __init__(self, formula: Formula, Z: Points, chosen: Array | None = None, room: int = _PIECE_BYTES) -> None:
-        self.formula, self.Z = formula, Z
+        self.formula, self.Z, self._has_all = formula, Z, chosen is None
         self.chosen = np.arange(Z.n) if chosen is None else chosen
         per_column = sparse.bytes_per_column(Z.X) if Z.sparse else 8 * Z.d
         self._width = padded(int(room // (per_column + 8)) + 1, np.float32)
@@ -94,10 +94,13 @@ class Columns:
         rows, count = np.arange(X.n) if rows is None else rows, len(self.chosen)
         K = empty_block(len(rows), count, X.dtype) if out is None else out
         if (program := self._program_for(len(rows))) is None:
-            K[: len(rows), count:] = 0
-            for part, block in self._numpy_blocks(X, rows):
+            K[: len(rows), count : padded(count, X.dtype)] = 0
+            lower = X is self.Z and rows is self.chosen and self.formula.program is not None
+            for part, block in self._numpy_blocks(X, rows, lower):
                 with np.errstate(over="ignore"):
-                    K[part, :count] = block
+                    K[part, : block.shape[1]] = block
+                if lower:
+                    K[: part.start, part] = K[part, : part.start].T
         elif count <= self._width:
             self._sweep(program, X, rows, next(self._pieces(program))[1], _writing(K))
         else:
@@ -112,7 +115,7 @@ class Columns:
         if program is None or not entries:
             return None
         if not jit.compiles():
-            seconds = entries * _numpy_seconds(program, Z)
+            seconds = costs.NUMPY_BLOCK_SECONDS + entries * _numpy_seconds(program, Z)
             if not jit.compiles(seconds):
                 jit.spend(seconds)
                 return None
@@ -124,18 +127,20 @@ class Columns:
             _verified.add((self.formula.kind, Z.sparse))
         return program
 
-    def _numpy_blocks(self, X: Points, rows: Array) -> Iterator[tuple[slice, Array]]:
+    def _numpy_blocks(self, X: Points, rows: Array, lower: bool = False) -> Iterator[tuple[slice, Array]]:
+        """A few rows at a time; if `lower`, only as far as the diagonal."""
         if not len(self.chosen):
             return
-        Z, is_traced = self.Z.X[self.chosen], self.formula.program is not None
+        is_traced = self.formula.program is not None
+        Z = self.Z.X if self._has_all and is_traced else self.Z.X[self.chosen]
         entries = costs.NUMPY_TERMS if is_traced and not self.Z.sparse else _PIECE_BYTES // 8
         height = entries // len(self.chosen) + 1
         for top in range(0, len(rows), height):
             part = slice(top, min(top + height, len(rows)))
             if is_traced:
                 with np.errstate(all="ignore"):  # as in the tiles; whoever uses the values checks that they are finite
-                    block = self.formula.function(Pair(X.X[rows[part]], Z))
-                yield part, np.broadcast_to(block, (part.stop - top, len(self.chosen)))
+                    block = self.formula.function(pair := Pair(X.X[rows[part]], Z[: part.stop] if lower else Z))
+                yield part, np.broadcast_to(block, (pair.X.shape[0], pair.Z.shape[0]))
             else:
                 yield part, self.formula.function(_FastPair(X.X[rows[part]], Z))
 

@@ -2,20 +2,29 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from . import simd
 from .jit import leaf
-from .simd import BYTES
+from .simd import BYTES, Lanes
+
+Kind: TypeAlias = types.Type
+Values: TypeAlias = Sequence[ir.Value]
+Emitter: TypeAlias = Callable[..., ir.Value]
+Definition: TypeAlias = tuple[Signature, Emitter]
+"""What an intrinsic returns for its arguments' types: its signature, and the function that writes its instructions."""
 
 _INT = ir.IntType(32)
 
@@ -23,7 +32,7 @@ _INT = ir.IntType(32)
 class Vector(types.Type):
     """The numba type of `BYTES` of float32 or float64."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         self.count = 8 * BYTES // dtype.bitwidth
         super().__init__(f"Vector({dtype})")
@@ -31,16 +40,16 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Vector) -> None:
+    def __init__(self, manager: DataModelManager, kind: Vector) -> None:
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
-def _splat(builder: Any, value: Any, count: int) -> Any:
+def _splat(builder: ir.IRBuilder, value: ir.Value, count: int) -> ir.Value:
     one = builder.insert_element(ir.Constant(ir.VectorType(value.type, count), None), value, _INT(0))
     return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_INT, count), None))
 
 
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def _operands(context: BaseContext, builder: ir.IRBuilder, kinds: Sequence[Kind], values: Values) -> Values:
     """The values as vectors; a scalar fills all lanes."""
     vector = next(kind for kind in kinds if isinstance(kind, Vector))
     return [
@@ -49,33 +58,33 @@ def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     ]
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _unary(builder: Any, name: str, value: Any) -> Any:
+def _unary(builder: ir.IRBuilder, name: str, value: ir.Value) -> ir.Value:
     return _call(builder, f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}", value.type, value)
 
 
-def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+def _where_less(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
+def _smaller(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     return _where_less(builder, a, b, a, b)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
+def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     return _where_less(builder, b, a, a, b)
 
 
-def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+def _define_operator(function: Callable[..., object], instruction: str) -> None:
     class Template(AbstractTemplate):
-        def generic(self, kinds: Any, keywords: Any) -> Any:
+        def generic(self, kinds: Sequence[Kind], keywords: object) -> Signature | None:
             return next((kind(*kinds) for kind in kinds if isinstance(kind, Vector)), None)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
         a, b = _operands(context, builder, signature.args, values)
         return getattr(builder, instruction)(a, b, flags=("contract",))
 
@@ -89,31 +98,64 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, "i" + _name), _instruction)
 
 
-def _lanewise(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _lanewise(emit: Emitter, result: Kind, *kinds: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
         return emit(builder, *_operands(context, builder, signature.args, values))
 
     return result(*kinds), lower
 
 
-def _builtin(typing: Any, function: Callable[..., Any], *kinds: Any) -> Any:
-    """One of Python's own functions, for numbers."""
-    signature = typing.resolve_function_type(function, tuple(map(types.unliteral, kinds)), {})
-    return signature, lambda context, builder, _, values: context.get_function(function, signature)(builder, values)
+def _extreme(comparison: Callable[..., bool], typing: Context, kinds: Sequence[Kind]) -> tuple[Kind, Emitter]:
+    """The type and the code of Python's `min` or `max` of numbers."""
+    kind = typing.unify_types(*map(types.unliteral, kinds))
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, values: Values) -> ir.Value:
+        beats = context.get_function(comparison, types.boolean(kind, kind))
+        best, *rest = (context.cast(builder, value, given, kind) for given, value in zip(kinds, values))
+        for value in rest:
+            best = builder.select(beats(builder, (value, best)), value, best)
+        return best
+
+    return kind, emit
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def _builtin(comparison: Callable[..., bool]) -> Callable[..., object]:
+    """`min` or `max`, inline. numba would compile a function for each combination of types."""
+
+    def extreme(typing: Context, *given: Kind) -> Definition:
+        kinds = types.StarArgTuple.from_types(given)
+        kind, emit = _extreme(comparison, typing, given)
+        return kind(kinds), lambda context, builder, _, values: emit(
+            context, builder, cgutils.unpack_tuple(builder, values[0])
+        )
+
+    return intrinsic(extreme)
+
+
+def _choice(combine: Emitter, comparison: Callable[..., bool]) -> Callable[..., object]:
+    """`minimum` or `maximum`."""
+
+    def choose(typing: Context, a: Kind, b: Kind) -> Definition:
+        if isinstance(a, Vector):
+            return _lanewise(combine, a, a, b)
+        kind, emit = _extreme(comparison, typing, (a, b))
+        return kind(a, b), lambda context, builder, _, values: emit(context, builder, values)
+
+    return intrinsic(choose)
+
+
+def _address(context: BaseContext, builder: ir.IRBuilder, kind: Kind, array: ir.Value, index: ir.Value) -> ir.Value:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
 
 
 @intrinsic
-def lanes(typing: Any, array: Any) -> Any:
+def lanes(typing: Context, array: Kind) -> Definition:
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, Vector(array.dtype).count)
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def load(typing: Context, array: Kind, index: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
         pointer = context.get_value_type(signature.return_type).as_pointer()
         return builder.load(builder.bitcast(_address(context, builder, array, *values), pointer), align=4)
 
@@ -121,22 +163,22 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def spread(typing: Any, array: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def spread(typing: Context, array: Kind, index: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
         return _splat(builder, builder.load(_address(context, builder, array, *values)), signature.return_type.count)
 
     return Vector(array.dtype)(array, types.intp), lower
 
 
 @intrinsic
-def filled(typing: Any, array: Any, value: Any) -> Any:
+def filled(typing: Context, array: Kind, value: Kind) -> Definition:
     vector = Vector(array.dtype)
     return vector(array, array.dtype), lambda _, builder, __, values: _splat(builder, values[1], vector.count)
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def store(typing: Context, array: Kind, index: Kind, vector: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> None:
         address = _address(context, builder, array, values[0], values[1])
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=4)
 
@@ -144,47 +186,40 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def copy(typing: Any, source: Any, start: Any, target: Any, to: Any, count: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def copy(typing: Context, source: Kind, start: Kind, target: Kind, to: Kind, count: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> None:
         begin, end = _address(context, builder, source, *values[:2]), _address(context, builder, target, *values[2:4])
         cgutils.raw_memcpy(builder, end, begin, values[4], source.dtype.bitwidth // 8)
 
     return types.void(source, types.intp, target, types.intp, types.intp), lower
 
 
-@intrinsic
-def minimum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_smaller, a, a, b) if isinstance(a, Vector) else _builtin(typing, min, a, b)
+minimum, maximum = _choice(_smaller, operator.lt), _choice(_larger, operator.gt)
 
 
 @intrinsic
-def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(_larger, a, a, b) if isinstance(a, Vector) else _builtin(typing, max, a, b)
-
-
-@intrinsic
-def where(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+def where(typing: Context, condition: Kind, then: Kind, otherwise: Kind) -> Definition:
     kind = typing.unify_types(types.unliteral(then), types.unliteral(otherwise))
     return kind(types.boolean, kind, kind), lambda _, builder, __, values: builder.select(*values)
 
 
 @intrinsic
-def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+def where_less(typing: Context, a: Kind, b: Kind, then: Kind, otherwise: Kind) -> Definition:
     return _lanewise(_where_less, a, a, b, then, otherwise)
 
 
 @intrinsic
-def absolute(typing: Any, a: Any) -> Any:
+def absolute(typing: Context, a: Kind) -> Definition:
     return _lanewise(lambda builder, value: _unary(builder, "fabs", value), a, a)
 
 
 @intrinsic
-def sqrt(typing: Any, a: Any) -> Any:
+def sqrt(typing: Context, a: Kind) -> Definition:
     return _lanewise(lambda builder, value: _unary(builder, "sqrt", value), a, a)
 
 
-def _riffle(half: int) -> Any:
-    def riffle(typing: Any, a: Any, b: Any) -> Any:
+def _riffle(half: int) -> Callable[..., object]:
+    def riffle(typing: Context, a: Kind, b: Kind) -> Definition:
         """Half of each vector's lanes, taken in turn."""
         order = [half * a.count // 2 + lane // 2 + lane % 2 * a.count for lane in range(a.count)]
         indices = ir.Constant(ir.VectorType(_INT, a.count), order)
@@ -196,16 +231,16 @@ def _riffle(half: int) -> Any:
 riffle_low, riffle_high = _riffle(0), _riffle(1)
 
 
-def _reduction(combine: Callable[..., Any]) -> Any:
+def _reduction(combine: Emitter) -> Callable[..., object]:
     """Combines a vector's lanes. A number is its own result."""
 
-    def emit(builder: Any, value: Any) -> Any:
+    def emit(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
         while (half := value.type.count // 2) > 0:
             indices = (ir.Constant(ir.VectorType(_INT, half), list(range(at, at + half))) for at in (0, half))
             value = combine(builder, *(builder.shuffle_vector(value, value, part) for part in indices))
         return builder.extract_element(value, _INT(0))
 
-    def reduce(typing: Any, a: Any) -> Any:
+    def reduce(typing: Context, a: Kind) -> Definition:
         return _lanewise(emit, a.dtype, a) if isinstance(a, Vector) else (a(a), lambda _, __, ___, values: values[0])
 
     return intrinsic(reduce)
@@ -216,8 +251,10 @@ largest, smallest = _reduction(_larger), _reduction(_smaller)
 
 
 @intrinsic
-def locate(typing: Any, a: Any, value: Any, starts: Any) -> Any:
-    def emit(builder: Any, vector: Any, wanted: Any, offsets: Any) -> Any:
+def _locate(typing: Context, a: Kind, value: Kind, starts: Kind) -> Definition:
+    """The first lane of `a` that equals `value`, plus the same lane of `starts`."""
+
+    def emit(builder: ir.IRBuilder, vector: ir.Value, wanted: ir.Value, offsets: ir.Value) -> ir.Value:
         mask = builder.zext(
             builder.bitcast(builder.fcmp_ordered("==", vector, wanted), ir.IntType(a.count)), ir.IntType(64)
         )
@@ -236,11 +273,11 @@ def _exp2_series(degree: int) -> list[float]:
 
 
 @intrinsic
-def exp2(typing: Any, a: Any) -> Any:
+def exp2(typing: Context, a: Kind) -> Definition:
     mantissa, bias, degree = (23, 127, 5) if a.dtype.bitwidth == 32 else (52, 1023, 11)
 
-    def emit(builder: Any, x: Any) -> Any:
-        def constant(value: float) -> Any:
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        def constant(value: float) -> ir.Value:
             return _splat(builder, x.type.element(value), a.count)
 
         x = _smaller(builder, constant(bias + 1.0), _larger(builder, constant(-float(bias)), x))
@@ -259,8 +296,8 @@ def exp2(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
-def next_ticket(typing: Any, counter: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def next_ticket(typing: Context, counter: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
         address = context.make_array(counter)(context, builder, values[0]).data
         return builder.atomic_rmw("add", address, context.get_constant(types.int64, 1), "monotonic")
 
@@ -282,7 +319,47 @@ def add_scaled(a: np.ndarray, i: int, scale: float, b: np.ndarray, j: int, count
         a[np.uintp(i + k)] += scale * b[np.uintp(j + k)]
 
 
-each, aligned = range, leaf(simd.aligned, allocates=True)
+@partial(leaf, forceinline=True)
+def add_at(array: np.ndarray, index: int, value: float) -> None:
+    array[np.uintp(index)] += value
 
-MEANINGS = {getattr(simd, name): meaning for name, meaning in list(globals().items()) if name in simd.OPERATIONS}
-"""For each operation of `simd`, what compiled code calls in its place."""
+
+@partial(leaf, forceinline=True)
+def lower_at(array: np.ndarray, index: int, value: float) -> None:
+    array[np.uintp(index)] = min(array[np.uintp(index)], value)
+
+
+@partial(leaf, forceinline=True)
+def raise_at(array: np.ndarray, index: int, value: float) -> None:
+    array[np.uintp(index)] = max(array[np.uintp(index)], value)
+
+
+@partial(leaf, forceinline=True)
+def contest(array: np.ndarray) -> tuple[Lanes, Lanes, Lanes, int]:
+    """Each lane's best score and the start of the vector that had it, the next vector's start, and the lanes."""
+    return simd.filled(array, -np.inf), simd.filled(array, 0), simd.filled(array, 0), simd.lanes(array)
+
+
+@partial(leaf, forceinline=True)
+def enter(contest: tuple[Lanes, Lanes, Lanes, int], scores: Lanes) -> tuple[Lanes, Lanes, Lanes, int]:
+    best, starts, start, width = contest
+    return simd.maximum(best, scores), simd.where_less(best, scores, start, starts), start + width, width
+
+
+@partial(leaf, forceinline=True)
+def winner(contest: tuple[Lanes, Lanes, Lanes, int]) -> tuple[int, Lanes]:
+    best, starts, _, _ = contest
+    top = simd.largest(best)
+    return _locate(best, top, starts), top
+
+
+@intrinsic
+def first_largest(typing: Context, a: Kind, index: Kind) -> Definition:
+    return types.intp(a, types.intp), lambda _, __, ___, values: values[1]
+
+
+each, aligned, clip = range, leaf(simd.aligned, allocates=True), leaf(simd.clip, forceinline=True)
+
+MEANINGS: dict[object, object] = {getattr(simd, name): globals()[name] for name in simd.OPERATIONS}
+"""What compiled code calls in place of each operation of `simd`, and of two of Python's own functions."""
+MEANINGS |= {min: _builtin(operator.lt), max: _builtin(operator.gt)}

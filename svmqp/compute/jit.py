@@ -31,6 +31,7 @@ class _Engine:
     may_compile: bool
     spent: float = 0.0
     """The estimated seconds of all that has run uncompiled."""
+    fits: int = 0
 
     @classmethod
     def named(cls, policy: str) -> "_Engine":
@@ -40,12 +41,12 @@ class _Engine:
         return cls(compiles=allowed and policy == "always", may_compile=allowed)
 
     @cached_property
-    def patience(self) -> float:
-        """The seconds of small jobs after which the process compiles."""
-        return costs.LOAD_SECONDS if cache.is_stocked() else costs.COMPILE_SECONDS
+    def is_stocked(self) -> bool:
+        """Whether machine code need only be loaded."""
+        return cache.is_stocked()
 
 
-_engine = _Engine.named(os.environ.get("SVMQP_COMPILE") or "always")
+_engine = _Engine.named(os.environ.get("SVMQP_COMPILE") or "auto")
 
 
 @contextmanager
@@ -62,9 +63,22 @@ def policy(name: str) -> Iterator[None]:
 def compiles(seconds: float = 0.0) -> bool:
     """Whether machine code is to do a job that would take about that long without it."""
     engine = _engine
-    if not engine.compiles and engine.may_compile and (total := engine.spent + seconds) > costs.LOAD_SECONDS:
-        engine.compiles = seconds > costs.LARGE_JOB_SECONDS or total > engine.patience
+    if not engine.compiles and engine.may_compile and (total := engine.spent + seconds) > costs.LARGE_JOB_SECONDS:
+        engine.compiles = seconds > costs.LARGE_JOB_SECONDS or total > costs.COMPILE_SECONDS or engine.is_stocked
     return engine.compiles
+
+
+def expect_fit(points: int, variables: int, entry_work: float) -> None:
+    """Turn to machine code now if a fit will repay it, rather than after its first rounds.
+
+    A fit needs about half the kernel values of its points, and an iteration or two for each variable.
+    """
+    engine = _engine
+    if not engine.compiles and engine.may_compile:
+        engine.fits += 1
+        engine.compiles = engine.fits > costs.FEW_FITS and engine.is_stocked
+        entry = costs.NUMPY_ENTRY_SECONDS + costs.NUMPY_TERM_SECONDS * entry_work
+        compiles(points**2 / 2 * entry + variables * costs.UNCOMPILED_VARIABLE_SECONDS)
 
 
 def spend(seconds: float) -> None:
@@ -147,5 +161,6 @@ def _counted_range(*limits: int) -> range:
 
 
 def _counted_each(*limits: int) -> Any:
-    _engine.spent += costs.NUMPY_LOOP_SECONDS + costs.NUMPY_SECONDS_PER_ELEMENT * len(range(*limits[:2]))
+    turns = int(limits[0]) if len(limits) == 1 else int(limits[1]) - int(limits[0])
+    _engine.spent += costs.NUMPY_LOOP_SECONDS + costs.NUMPY_SECONDS_PER_ELEMENT * max(turns, 0)
     return simd.each(*limits)

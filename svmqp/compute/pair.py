@@ -1,5 +1,6 @@
 """What a kernel's formula reads, by plain numpy and scipy. This is the meaning that the compiled tiles must match."""
 
+import sys
 from collections.abc import Callable
 from functools import cached_property
 
@@ -90,10 +91,11 @@ def _dense(measure: int, X: Array, Z: Array) -> Array:
     """Distances come from differences, so no offset costs digits. BLAS would let an entry depend on the other rows."""
     if measure == DOT:
         return np.einsum("ik,jk->ij", X, Z)
-    if measure in _SCIPY_METRICS and len(X) * Z.size > costs.SCIPY_DISTANCE_TERMS:
+    if measure in _SCIPY_METRICS and ("scipy.spatial" in sys.modules or len(X) * Z.size > costs.SCIPY_DISTANCE_TERMS):
         from scipy.spatial.distance import cdist
 
         return cdist(X, Z, _SCIPY_METRICS[measure])
+    # With the features outermost they are summed in order, as scipy sums them.
     x, z = np.ascontiguousarray(X.T)[:, :, None], np.ascontiguousarray(Z.T)[:, None, :]
     height, sums = costs.NUMPY_TERMS // max(Z.size, 1) + 1, np.empty((len(X), len(Z)))
     for top in range(0, len(X), height):

@@ -138,13 +138,14 @@ def in_layout(X: Matrix, sparse: bool | np.bool_) -> Matrix:
     return sp.csr_array((data[:-1], indices[:-1], indptr), X.shape)
 
 
-def shifted(X: Matrix, origin: np.ndarray | None) -> Matrix:
+def shifted(X: Matrix, origin: Matrix | None) -> Matrix:
     """X − origin. Sparse points stay sparse, since an origin only moves columns that are nearly full."""
     if origin is None:
         return X
     if isinstance(X, np.ndarray):
-        return X - origin
-    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None]).sorted_indices()
+        return X - (origin if isinstance(origin, np.ndarray) else origin.toarray())
+    row, n = sp.csr_array(origin.reshape(1, -1)).sorted_indices(), X.shape[0]
+    return X - sp.csr_array((np.tile(row.data, n), np.tile(row.indices, n), row.nnz * np.arange(n + 1)), X.shape)
 
 
 def stacked(first: Matrix, second: Matrix) -> Matrix:

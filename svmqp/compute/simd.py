@@ -51,14 +51,14 @@ class _Run:
     __radd__ = __add__
 
 
-def each(*limits: int) -> Iterable[Lanes]:
-    """`range` for independent turns. With a step, which must be `lanes`, it gives indices for `load` and `store`."""
-    if not range(*limits):
+def each(*limits: int | np.integer) -> Iterable[Lanes]:
+    """`range` for independent turns. With a step of `lanes`, it gives indices for `load` and `store` in 1-D arrays."""
+    turns = range(*limits)
+    if not turns:
         return ()
     if len(limits) < 3:
-        return (np.arange(*limits),)
-    start, stop, step = limits
-    return (_Run(start, stop + (start - stop) % step),)
+        return (np.arange(turns.start, turns.stop),)
+    return (_Run(turns.start, turns[-1] + turns.step),)
 
 
 def lanes(array: Array) -> int:
@@ -66,19 +66,19 @@ def lanes(array: Array) -> int:
     return BYTES // array.itemsize
 
 
-def _memory(array: Array, index: Lanes) -> Array:
-    flat = array if array.ndim == 1 else array.reshape(-1)
-    return flat[index.start : index.stop] if type(index) is _Run else flat[index : int(index) + lanes(array)]
-
-
 def load(array: Array, index: Lanes) -> Lanes:
-    """The vector that starts at a flat index."""
-    return _memory(array, index).copy()
+    """The vector that starts at a flat index. In a loop over `each`, use it before storing to the same place."""
+    if type(index) is _Run:
+        return array[index.start : index.stop]
+    return array.reshape(-1)[index : int(index) + lanes(array)].copy()
 
 
 def store(array: Array, index: Lanes, vector: Lanes) -> None:
     """Write a vector from a flat index on."""
-    _memory(array, index)[:] = vector
+    if type(index) is _Run:
+        array[index.start : index.stop] = vector
+    else:
+        array.reshape(-1)[index : int(index) + lanes(array)] = vector
 
 
 def spread(array: Array, index: int | np.integer) -> Lanes:
@@ -106,6 +106,10 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
     return np.maximum(a, b)
 
 
+def clip(a: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    return minimum(maximum(a, low), high)
+
+
 def where(condition: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
     """A choice between numbers, for the body of a loop over `each`."""
     return np.where(condition, then, otherwise) if type(condition) is np.ndarray else then if condition else otherwise
@@ -114,6 +118,21 @@ def where(condition: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
 def where_less(a: Lanes, b: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
     """A choice between vectors: `then` in the lanes where a < b, and `otherwise` in the rest."""
     return np.where(a < b, then, otherwise)
+
+
+def add_at(array: Array, index: Lanes, value: Lanes) -> None:
+    """array[index] += value, in a loop over `each` whose turns may share an index."""
+    np.add.at(array, index, value)
+
+
+def lower_at(array: Array, index: Lanes, value: Lanes) -> None:
+    """The same for array[index] = min(array[index], value)."""
+    np.minimum.at(array, index, value)
+
+
+def raise_at(array: Array, index: Lanes, value: Lanes) -> None:
+    """The same for the maximum."""
+    np.maximum.at(array, index, value)
 
 
 def absolute(a: Lanes) -> Lanes:
@@ -139,6 +158,11 @@ def riffle_high(a: Lanes, b: Lanes) -> Lanes:
     return np.stack([a, b], axis=1).ravel()[len(a) :]
 
 
+def first_largest(a: Lanes, index: Lanes) -> int:
+    """The index of the first turn with the largest `a`, for the body of a loop over `each`."""
+    return int(index[a.argmax()] if type(a) is np.ndarray else index)
+
+
 def total(a: Lanes) -> Lanes:
     """The sum of the lanes."""
     return np.add.reduce(a, axis=None)
@@ -154,14 +178,21 @@ def smallest(a: Lanes) -> Lanes:
     return a[a.argmin()] if type(a) is np.ndarray else a
 
 
-def locate(a: Lanes, value: Lanes, starts: Lanes) -> int:
-    """The first lane of `a` that equals `value`, plus the same lane of `starts`.
+def contest(array: Array) -> Lanes:
+    """Begin the search for the largest lane in a loop over `each` that starts at 0, in the array's precision."""
+    return None
 
-    In one long vector it breaks ties as a loop that keeps each lane's first best does: by lane, and then by place.
-    """
-    (places,) = (a == value).nonzero()
-    place = places[0] if len(places) == 1 else places[(places % lanes(a)).argmin()] if len(places) else 0
-    return int(place) + int(starts[place] if type(starts) is np.ndarray else starts)
+
+def enter(contest: Lanes, scores: Lanes) -> Lanes:
+    """The search after the loop's next vector."""
+    return scores
+
+
+def winner(contest: Lanes) -> tuple[int, Lanes]:
+    """The place of the largest score, and that score. Ties go to the first lane, and there to the first vector."""
+    width = BYTES // contest.itemsize
+    lane, vector = divmod(int(contest.reshape(-1, width).T.argmax()), len(contest) // width)
+    return vector * width + lane, contest[vector * width + lane]
 
 
 def aligned(size: int, like: Array) -> Array:
@@ -190,4 +221,5 @@ def next_ticket(counter: Array) -> int:
     return int(counter[0]) - 1
 
 
-OPERATIONS = [name for name, value in list(globals().items()) if isfunction(value) and not name.startswith("_")]
+OPERATIONS = [name for name, value in list(globals().items()) if isfunction(value) and value.__module__ == __name__]
+OPERATIONS.remove("_vector_bytes")

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.jit import jit
+from ..compute.simd import add_at, each, lower_at, raise_at
 from ..problem.qp import QP, Box
 
 Array = np.ndarray
@@ -74,12 +75,12 @@ def scan(g: Array, beta: Array, box: Box, multipliers: Array, intervals: Array) 
     bottom, top, total, count = sums[0], sums[1], sums[2], sums[3]
     for h in range(groups):  # variables in no group pair with a slack whose gradient is zero
         bottom[h], top[h] = np.inf, -np.inf
-    for j in range(len(g)):
-        own, rises, falls = np.uintp(box.group[j]), beta[j] < box.upper[j], beta[j] > box.lower[j]
-        bottom[own] = min(bottom[own], g[j] + _BARRIER[np.uintp(rises)])
-        top[own] = max(top[own], g[j] - _BARRIER[np.uintp(falls)])
-        total[own] += g[j] * (rises & falls)
-        count[own] += rises & falls
+    for j in each(len(g)):
+        own, rises, falls = box.group[j], beta[j] < box.upper[j], beta[j] > box.lower[j]
+        lower_at(bottom, own, g[j] + _BARRIER[np.uintp(rises)])
+        raise_at(top, own, g[j] - _BARRIER[np.uintp(falls)])
+        add_at(total, own, g[j] * (rises & falls))
+        add_at(count, own, 1.0 * (rises & falls))
     violation, free = 0.0, count[groups]
     for h in range(groups + 1):
         violation = max(violation, top[h] - bottom[h]) if total[h] == total[h] else np.inf

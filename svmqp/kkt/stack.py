@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compute.jit import jit
+from ..compute.simd import each
 from ..problem.qp import QP, Box
 from .balance import scan
 from .certificate import Certificate, dual_terms, may_be_meaningless, primal_terms
@@ -123,10 +124,10 @@ def _inspect(
         for i in range(first, stop):
             if beta[i]:
                 row = K[place[i]]
-                for j in range(np.uintp(first), np.uintp(stop)):
+                for j in each(np.uintp(first), np.uintp(stop)):
                     curvature[j] += beta[i] * row[np.uintp(place[j])]
         gradient = np.empty(stop - first)
-        for k in range(first, stop):
+        for k in each(first, stop):
             gradient[k - first] = curvature[k] + layout.linear[k]
         violation[p] = scan(gradient, beta[first:stop], box, multipliers[p], intervals[p])[0]
         found = survey_groups(beta[first:stop], box, layout.totals[p])

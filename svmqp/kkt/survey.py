@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compute import simd
 from ..compute.jit import jit
+from ..compute.simd import each, minimum, smallest, where
 from ..problem.qp import QP, Box
 from ..support.checks import EPS
 
@@ -50,10 +52,11 @@ def shortfalls(beta: Array, group: Array, totals: Array) -> Array:
 def survey_groups(beta: Array, box: Box, totals: Array) -> Survey:
     """`survey` for the groups alone."""
     miss, total, largest, nearest, inside = 0.0, 0.0, 0.0, np.inf, True
-    for j in range(len(beta)):
-        distance = min(beta[j] - box.lower[j], box.upper[j] - beta[j])
-        total, largest, inside = total + abs(beta[j]), max(largest, abs(beta[j])), inside and distance >= 0
-        nearest = min(nearest, distance if distance > 0 else np.inf)
+    for j in each(len(beta)):
+        distance = minimum(beta[j] - box.lower[j], box.upper[j] - beta[j])
+        total, largest = total + simd.total(abs(beta[j])), max(largest, simd.largest(abs(beta[j])))
+        inside = inside and smallest(distance) >= 0
+        nearest = min(nearest, smallest(where(distance > 0, distance, np.inf)))
     for short in shortfalls(beta, box.group, totals):
         miss = max(miss, abs(short))
     return Survey(miss, total, largest, nearest, inside)

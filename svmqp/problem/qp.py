@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from ..compute.evaluate import empty_block
 from ..compute.jit import jit
+from ..compute.simd import clip, each, where
 from ..gram import Operator
 from .cones import Cones
 
@@ -263,10 +264,10 @@ class QP:
 
 @jit
 def _advance(beta: Array, lower: Array, upper: Array, chosen: Array, step: Array) -> None:
-    for a in range(len(chosen)):
+    for a in each(len(chosen)):
         j = chosen[a]
         at, low, high = beta[j], lower[j], upper[j]
-        beta[j] = low if step[a] <= low - at else high if step[a] >= high - at else min(max(at + step[a], low), high)
+        beta[j] = where(step[a] <= low - at, low, where(step[a] >= high - at, high, clip(at + step[a], low, high)))
 
 
 @jit

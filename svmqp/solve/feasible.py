@@ -36,6 +36,8 @@ def make_up(beta: Array, box: Box, short: Array, order: Array) -> bool:
     The free variables share it if they have the room. Next, variables that pull the wrong way shrink towards zero.
     Last, others are filled one by one, in `order`. Returns whether it all fitted.
     """
+    if not short.any():
+        return True
     lower, upper, group = box
     groups = len(short)
     need, room, lost = short.copy(), np.zeros(groups), np.zeros(groups)

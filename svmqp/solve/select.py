@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compute import costs
 from ..compute.jit import jit, leaf
+from ..compute.simd import each, largest, minimum, total, where
 from ..kkt import Balance
 from ..problem.qp import QP, Box
 from .inner.smo import FEW_GROUPS
@@ -122,8 +123,8 @@ def _extremes(r: Array, beta: Array, box: Box, groups: int) -> Array:
 def _draws(n: int, seed: int) -> Array:
     """Repeatable numbers in (0, 1] from a hash, which unlike a generator vectorises."""
     draws = np.empty(n, np.float32)
-    for j in range(n):
-        word = np.uint32((np.uint32(j) + np.uint32(seed * 7919)) * np.uint32(0x9E3779B1))
+    for j in each(n):
+        word = np.uint32((np.uint32(j) + np.uint32(seed * 7919 & 0xFFFFFFFF)) * np.uint32(0x9E3779B1))
         word = np.uint32(np.uint32(word ^ (word >> np.uint32(15))) * np.uint32(0x85EBCA6B))
         draws[j] = np.float32(np.int32(word >> np.uint32(8)) + np.int32(1)) * np.float32(2.0**-24)
     return draws
@@ -139,25 +140,25 @@ def _block(
     """
     (lower, upper, group), n, count = box, len(r), len(kept)
     taken, scores, draws = np.zeros(n, np.bool_), np.empty(n, np.float32), _draws(n, seed)
-    for j in kept:
-        taken[j] = True
+    for j in each(len(kept)):
+        taken[kept[j]] = True
     for end in range(2 * groups):
         scale, bound = (-1 / violation, upper) if end % 2 == 0 else (1 / violation, lower)
-        for j in range(n):
+        for j in each(n):
             score = scale * r[j]
-            scores[j] = score if (beta[j] != bound[j]) & (group[j] == end // 2) & ~taken[j] else -2.0
+            scores[j] = where((beta[j] != bound[j]) & (group[j] == end // 2) & ~taken[j], score, -2.0)
         if ceiling:
             bits, worst = scores.view(np.int32), np.int32(0)  # positive floats sort as their bits do
-            for j in range(n):
-                worst = np.int32(max(worst, bits[j]))
-            for j in range(n):
-                shuffled = min(scores[j], np.float32(ceiling)) * draws[j]
-                scores[j] = shuffled if (bits[j] > 0) & (bits[j] < worst) else scores[j]
+            for j in each(n):
+                worst = np.int32(max(worst, largest(bits[j])))
+            for j in each(n):
+                shuffled = minimum(scores[j], np.float32(ceiling)) * draws[j]
+                scores[j] = where((bits[j] > 0) & (bits[j] < worst), shuffled, scores[j])
         count += _take_highest(scores, (size - count) // (2 * groups - end), taken)
     chosen, count = np.empty(count + 1, np.int64), 0
     for j in range(n):
         chosen[np.uintp(count)] = j
-        count += taken[j]
+        count += int(taken[j])
     return chosen[:count]
 
 
@@ -170,8 +171,8 @@ def _take_highest(scores: Array, quota: int, taken: Array) -> int:
     low, high, above = np.float32(-1), np.float32(1.001), 0
     for attempt in range(24):
         middle, count = (low + high) / np.float32(2) if attempt else low, np.int32(0)
-        for j in range(len(scores)):
-            count = np.int32(count + (scores[j] > middle))
+        for j in each(len(scores)):
+            count = np.int32(count + total(scores[j] > middle))
         if count > quota:
             low = middle
         else:
@@ -179,7 +180,7 @@ def _take_highest(scores: Array, quota: int, taken: Array) -> int:
             if attempt == 0 or 16 * count >= 15 * quota:
                 low = high
                 break
-    for j in range(len(scores)):
+    for j in each(len(scores)):
         taken[j] |= scores[j] > high
     for j in range(len(scores) if low < high else 0):  # ties, as at the start, where every violation is equal
         if above < quota and low < scores[j] <= high:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compute.evaluate import empty_block, padded
 from ..compute.jit import jit
-from ..compute.simd import add_scaled, aligned, dot, lanes
+from ..compute.simd import add_scaled, aligned, dot, each, lanes
 from ..compute.threads import share
 from ..kkt.balance import scan
 from ..kkt.many import Stacked
@@ -79,12 +79,15 @@ def _solve(
         a, b, box = layout.starts[p], layout.starts[p + 1], box_of(layout, p)
         n, beta, gradient = b - a, record.beta[a:b], layout.linear[a:b].copy()
         width = n + -n % lanes(beta)
-        H = memory[: n * width].reshape(n, width)
+        H, own = memory[: n * width].reshape(n, width), place[a:b]
+        for column in range(n, width):
+            for i in each(n):
+                H[i, column] = 0.0
         make_up(beta, box, layout.totals[p], order[:n])
         for i in range(n):
-            row = K[place[a + i]]
-            for j in range(width):
-                H[i, j] = row[np.uintp(place[np.uintp(a + j)])] if j < n else 0.0
+            row, line = K[own[i]], H[i]
+            for j in each(n):
+                line[j] = row[np.uintp(own[j])]
             if beta[i]:
                 add_scaled(gradient, 0, beta[i], memory, i * width, n)
         last, streak, left = Point(beta.copy(), gradient.copy()), 0, min(_BUDGET * n, max_iter)

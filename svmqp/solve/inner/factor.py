@@ -7,7 +7,7 @@ Beside it rides y, which is R⁻ᵀ times some vector, and which the same rotati
 import numpy as np
 
 from ...compute.jit import leaf
-from ...compute.simd import add_scaled, dot
+from ...compute.simd import add_scaled, dot, each
 
 Array = np.ndarray
 
@@ -31,7 +31,7 @@ def backward(R: Array, size: int, f: int, y: Array, at: int, x: Array) -> None:
 def append(R: Array, size: int, f: int, column: Array, diagonal: float, least: float) -> None:
     """Add a last variable, given its entries of the matrix. `column` becomes R's new column."""
     forward(R, size, f, column, 0)
-    for i in range(f):
+    for i in each(f):
         R[i * size + f] = column[i]
     R[f * size + f] = np.sqrt(max(diagonal - dot(column, 0, column, 0, f), least))
 
@@ -40,15 +40,15 @@ def append(R: Array, size: int, f: int, column: Array, diagonal: float, least: f
 def remove(R: Array, size: int, f: int, k: int, y: Array, carry: Array) -> None:
     """Drop variable k. Givens rotations fold its row, held in `carry`, into the rows below."""
     for i in range(k + 1):
-        for j in range(k, f - 1):
+        for j in each(k, f - 1):
             carry[np.uintp(j)] = R[np.uintp(i * size + j + 1)]
-        for j in range(k, f - 1):
+        for j in each(k, f - 1):
             R[np.uintp(i * size + j)] = carry[np.uintp(j)]
     for i in range(k, f - 1):
         below = (i + 1) * size + 1
         length = np.sqrt(carry[i] ** 2 + R[below + i] ** 2)
         c, s = carry[i] / length, R[below + i] / length
-        for j in range(i, f - 1):
+        for j in each(i, f - 1):
             a, b = carry[np.uintp(j)], R[np.uintp(below + j)]
             R[np.uintp(i * size + j)], carry[np.uintp(j)] = c * a + s * b, c * b - s * a
         y[i], y[i + 1] = c * y[i] + s * y[i + 1], c * y[i + 1] - s * y[i]

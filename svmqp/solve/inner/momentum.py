@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compute.jit import leaf
+from ...compute.simd import clip, each, first_largest, largest, total, where
 from ...problem.qp import Box
 
 Array = np.ndarray
@@ -39,30 +40,32 @@ def coast(point: Point, last: Point, box: Box, streak: int, most: int, held: Arr
     (beta, gradient), (last_beta, last_gradient), (lower, upper, group) = point, last, box
     n, rise, count = len(beta), 0.0, 0
     theta = min(TOP, (streak + 1) / (streak + 1 + RAMP))  # Nesterov's schedule
-    for j in range(n if streak else 0):
-        rise += (beta[j] - last_beta[j]) * (gradient[j] + last_gradient[j])
-    for j in range(n if rise <= 0 else 0):
+    for j in each(n if streak else 0):
+        rise += total((beta[j] - last_beta[j]) * (gradient[j] + last_gradient[j]))
+    for j in each(n if rise <= 0 else 0):
         at, slope = beta[j], gradient[j]
         wanted = at + theta * (at - last_beta[j])
-        beta[j] = min(max(wanted, lower[j]), upper[j]) if (lower[j] < at) & (at < upper[j]) else at
+        beta[j] = where((lower[j] < at) & (at < upper[j]), clip(wanted, lower[j], upper[j]), at)
         gradient[j] = slope + theta * (slope - last_gradient[j])
         held[j], last_beta[j], last_gradient[j] = beta[j] - wanted, at, slope
-        count += beta[j] != wanted
+        count += total(beta[j] != wanted)
     if not rise <= 0 or count > most:
-        for j in range(n):
+        for j in each(n):
             beta[j], gradient[j] = last_beta[j], last_gradient[j]
         return 0
-    for h in range(len(excesses)):
+    for h in each(len(excesses)):
         excesses[h] = 0.0
     for j in range(n if count else 0):
         if held[j]:
             excesses[group[j]] += held[j]
-    for h, excess in enumerate(excesses):
+    for h in range(len(excesses)):
+        excess = excesses[h]
         while excess:  # take it back from those that moved furthest that way
             k, furthest, sign = 0, 0.0, 1.0 if excess > 0 else -1.0
-            for j in range(n):
-                if sign * (beta[j] - last_beta[j]) > furthest and group[j] == h:
-                    k, furthest = j, sign * (beta[j] - last_beta[j])
+            for j in each(n):
+                moved = where(group[j] == h, sign * (beta[j] - last_beta[j]), 0.0)
+                if largest(moved) > furthest:
+                    k, furthest = first_largest(moved, j), largest(moved)
             back = sign * min(abs(excess), furthest)
             beta[k] = last_beta[k] if 0 < furthest <= abs(excess) else beta[k] - back
             held[k], excess = held[k] - back, excess - back if furthest else 0.0

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from ...compute.jit import jit, leaf
-from ...compute.simd import add_scaled
+from ...compute.simd import Lanes, add_scaled, each, first_largest, largest, maximum, total, where
 from ...problem.qp import QP, Box
 from ...support.checks import EPS
 from ..run import Run
@@ -78,10 +78,10 @@ def _factorise(block: QP, H: Array, beta: Array, delta: float) -> tuple[_Face, i
 
 
 @leaf
-def _entry(H: Array, i: int, p: int, j: int, q: int) -> float:
+def _entry(H: Array, i: int, p: int, j: Lanes, q: Lanes) -> Lanes:
     """The Hessian between the directions eᵢ − eₚ and eⱼ − e_q."""
-    value = H[i, j] - (H[i, q] if q != _NONE else 0.0)
-    return value if p == _NONE else value - (H[p, j] - (H[p, q] if q != _NONE else 0.0))
+    value = H[i, j] - where(q != _NONE, H[i, q], 0.0)
+    return value if p == _NONE else value - (H[p, j] - where(q != _NONE, H[p, q], 0.0))
 
 
 @leaf
@@ -93,11 +93,13 @@ def _damping(H: Array, i: int, p: int, face: _Face) -> float:
 def _assemble(H: Array, group: Array, face: _Face, f: int) -> None:
     """The upper triangle of the matrix to factorise, completed by the identity."""
     members, R, size = face.members, face.R, len(face.members)
-    against = face.pivots[group[members]]
+    against = np.empty(size, np.int64)
+    for a in each(f):
+        against[a] = face.pivots[group[members[a]]]
     for a in range(size):
-        for b in range(max(a, f), size):
+        for b in each(max(a, f), size):
             R[a * size + b] = a == b
-        for b in range(a, f):
+        for b in each(a, f):
             R[a * size + b] = _entry(H, members[a], against[a], members[b], against[b])
         if a < f:
             R[a * size + a] += _damping(H, members[a], against[a], face)
@@ -111,8 +113,8 @@ def _add_product(H: Array, width: int, moved: Array, change: Array, gradient: Ar
 
 
 @leaf
-def _reduced(gradient: Array, j: int, p: int) -> float:
-    return gradient[j] - (gradient[p] if p != _NONE else 0.0)
+def _reduced(gradient: Array, j: Lanes, p: Lanes) -> Lanes:
+    return gradient[j] - where(p != _NONE, gradient[p], 0.0)
 
 
 @partial(leaf, allocates=True)
@@ -150,11 +152,11 @@ def _walk(face: _Face, f: int, y: Array, box: Box, beta: Array, budget: int) -> 
         if stopped != members[blocker]:  # the group's first member takes over as its pivot, which keeps R triangular
             pivots[group[stopped]] = members[blocker]
             for b in range(blocker + 1, f):
-                for a in range(blocker + 1 if group[members[b]] == group[stopped] else 0):
+                for a in each(blocker + 1 if group[members[b]] == group[stopped] else 0):
                     R[a * size + b] -= R[a * size + blocker]
         remove(R, size, f, blocker, y, carry)
         f -= 1
-        for a in range(blocker, f):
+        for a in each(blocker, f):
             members[a] = members[a + 1]
     return f, budget, False
 
@@ -167,20 +169,25 @@ def _violations(H: Array, box: Box, beta: Array, gradient: Array, face: _Face, f
     """
     (lower, upper, group), pivots, members = box, face.pivots, face.members[:f]
     vacant, wanted = np.empty(len(pivots), np.bool_), np.empty(len(beta))
-    for h, p in enumerate(pivots):
-        vacant[h] = h < len(pivots) - 1 and (p == _NONE or not lower[p] < beta[p] < upper[p])
-    for j in members:
-        vacant[group[j]] = False
-    for j in range(len(beta)):
+    for h in each(len(pivots)):
+        p = pivots[h]
+        vacant[h] = (h < len(pivots) - 1) & ((p == _NONE) | (beta[p] <= lower[p]) | (upper[p] <= beta[p]))
+    for a in each(f):
+        vacant[group[members[a]]] = False
+    vacancies = 0
+    for h in each(len(pivots)):
+        vacancies += total(vacant[h])
+    for j in range(len(beta) if vacancies else 0):
         h, p = group[j], pivots[group[j]]
         if vacant[h] and (p == _NONE or (beta[j] < upper[j] and (beta[p] == upper[p] or gradient[j] < gradient[p]))):
             pivots[h] = j
-    worst = 0
-    for j in range(len(beta)):
+    worst, most = 0, -np.inf
+    for j in each(len(beta)):
         r, p = _reduced(gradient, j, pivots[group[j]]), pivots[group[j]]
-        full = vacant[group[j]] and beta[p] == upper[p]  # no variable of the group can rise
-        wanted[j] = 0.0 if full else max(-r * (beta[j] < upper[j]), r * (beta[j] > lower[j]))
-        worst = j if wanted[j] > wanted[worst] else worst
+        full = vacant[group[j]] & (beta[p] == upper[p])  # no variable of the group can rise
+        wanted[j] = where(full, 0.0, maximum(-r * (beta[j] < upper[j]), r * (beta[j] > lower[j])))
+        if largest(wanted[j]) > most:
+            worst, most = first_largest(wanted[j], j), largest(wanted[j])
     residual, noise = 0.0, 0.0
     for j in members:
         r = abs(_reduced(gradient, j, pivots[group[j]]))
@@ -188,8 +195,8 @@ def _violations(H: Array, box: Box, beta: Array, gradient: Array, face: _Face, f
             residual, worst = r, j
         wanted[j] = 0.0
     pivot = worst if pivots[group[worst]] == _NONE else pivots[group[worst]]
-    for j in range(len(beta)):
-        noise += max(abs(H[worst, j] * beta[j]), abs(H[pivot, j] * beta[j]))
+    for j in each(len(beta)):
+        noise += total(maximum(abs(H[worst, j] * beta[j]), abs(H[pivot, j] * beta[j])))
     return wanted, residual, EPS * (noise + 4 * abs(gradient[worst]))
 
 
@@ -203,21 +210,21 @@ def _iterate(
     change, slope = np.empty(len(beta)), np.empty(len(beta))
     while steps < budget:
         start, before = beta.copy(), gradient.copy()
-        for j in range(len(beta)):
+        for j in each(len(beta)):
             slope[j] = _reduced(gradient, j, pivots[group[j]])
-        for a in range(f):
+        for a in each(f):
             y[a] = slope[members[a]]
         forward(R, size, f, y, 0)
         f, taken, arrived = _walk(face, f, y, box, beta, budget - steps)
         steps += taken
-        for j in range(len(beta)):
+        for j in each(len(beta)):
             change[j] = beta[j] - start[j]
         _add_product(H.ravel(), H.shape[1], everyone, change, gradient)
         wanted, residual, noise = _violations(H, box, beta, gradient, face, f)
         gain = length = 0.0
-        for j in range(len(beta)):
-            gain -= change[j] * (slope[j] + (gradient[j] - before[j]) / 2)
-            length += abs(change[j])
+        for j in each(len(beta)):
+            gain -= total(change[j] * (slope[j] + (gradient[j] - before[j]) / 2))
+            length += total(abs(change[j]))
         if not gain >= -16 * length * max(noise, tol / 16):  # rounding has spoilt the factor
             return _ASCENT, f, steps
         if not arrived:
@@ -230,7 +237,7 @@ def _iterate(
             if f == size:
                 return _FULL, f, steps
             p = pivots[group[j]]
-            for a in range(f):
+            for a in each(f):
                 column[a] = _entry(H, j, p, members[a], pivots[group[members[a]]])
             damping = _damping(H, j, p, face)
             append(R, size, f, column, _entry(H, j, p, j, p) + damping, damping)

@@ -10,18 +10,22 @@ import numpy as np
 
 from ...compute.jit import jit, leaf
 from ...compute.simd import (
+    Lanes,
     add_scaled,
     aligned,
+    contest,
     each,
+    enter,
     filled,
     lanes,
     largest,
     load,
-    locate,
     maximum,
     spread,
     store,
-    where_less,
+    total,
+    where,
+    winner,
 )
 from ...problem.qp import Box
 from .momentum import Point, coast
@@ -39,16 +43,13 @@ _HELD = 0.4  # rows that a move may cost, for each of those iterations
 def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) -> tuple[int, float]:
     """Add t (Hᵢ − Hⱼ) to g, and find the variable that can rise with the smallest gradient."""
     n = len(g)
-    step, best, starts, start = filled(g, t), filled(g, -np.inf), filled(g, 0), filled(g, 0)
+    step, steepest = filled(g, t), contest(g)
     for k in each(0, n, lanes(g)):
-        gradient = load(g, k) + step * (load(H, i * n + k) - load(H, j * n + k))
+        gradient = load(g, k) + step * (load(H, k + i * n) - load(H, k + j * n))
         store(g, k, gradient)
-        score = load(rise, at + k) - gradient
-        starts = where_less(best, score, start, starts)
-        best = maximum(best, score)
-        start += lanes(g)
-    top = largest(best)
-    return locate(best, top, starts), -top
+        steepest = enter(steepest, load(rise, k + at) - gradient)
+    riser, score = winner(steepest)
+    return riser, -score
 
 
 @leaf
@@ -56,14 +57,12 @@ def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, 
     """The variable whose fall, paired with i's rise, gains most; and the largest violation with i."""
     n = len(g)
     bottom, own, zero = spread(g, i), spread(diagonal, i), filled(g, 0)
-    best = starts = start = widest = zero
+    best, widest = contest(g), zero
     for k in each(0, n, lanes(g)):
         slope = maximum(load(g, k) - bottom + load(fall, at + k), zero)
         gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), filled(g, flat))
-        starts = where_less(best, gain, start, starts)
-        best, widest = maximum(best, gain), maximum(widest, slope)
-        start += lanes(g)
-    return locate(best, largest(best), starts), largest(widest)
+        best, widest = enter(best, gain), maximum(widest, slope)
+    return winner(best)[0], largest(widest)
 
 
 @leaf
@@ -109,12 +108,13 @@ def smo(
     pitch = 0 if many else width  # each of a few groups has marks of its own, which bar the other groups' variables
     g, diagonal = aligned(width, flat_H), aligned(width, flat_H)
     rise, fall = aligned((groups - 1) * pitch + width, flat_H), aligned((groups - 1) * pitch + width, flat_H)
-    for k in range(len(rise)):
+    for k in each(len(rise)):
         rise[k] = fall[k] = -np.inf
-    for k in range(width):
-        g[k], diagonal[k] = (gradient[k], H[k, k]) if k < n else (0.0, 0.0)
-        if k < n:
-            _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
+    for k in each(n, width):
+        g[k] = diagonal[k] = 0.0
+    for k in each(n):
+        g[k], diagonal[k] = gradient[k], H[k, k]
+        _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
     rounding, tiny = (1e-7, 1e-25) if H.itemsize == 4 else (1e-15, 1e-200)
     h = i = j = iterations = settled = 0
     t = worst = enough = 0.0
@@ -125,10 +125,11 @@ def smo(
             _move(flat_H, g, i, j, t, rise, 0)
             streak = coast(Point(beta, g), last, box, streak, int(_HELD * window), held, excesses)
             t, free = 0.0, 0
-            for k in range(n):
-                free += int((lower[k] < beta[k]) & (beta[k] < upper[k]))
+            for k in each(n):
+                free += total((lower[k] < beta[k]) & (beta[k] < upper[k]))
                 _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
-                if streak and held[k]:
+            for k in range(n if streak else 0):
+                if held[k]:
                     add_scaled(g, 0, held[k], flat_H, k * width, width)
             window = max(int(_WINDOW * free), _LEAST_WINDOW)
             settled, due = 0, due + window
@@ -154,12 +155,12 @@ def smo(
         _mark(i, beta, lower, upper, rise, fall, h * pitch)
         _mark(j, beta, lower, upper, rise, fall, h * pitch)
         settled, iterations = 0, iterations + 1
-    for k in range(n):
+    for k in each(n):
         gradient[k] = g[k] + t * (H[i, k] - H[j, k])
     return iterations, settled >= groups, streak
 
 
 @leaf
-def _mark(k: int, beta: Array, lower: Array, upper: Array, rise: Array, fall: Array, at: int) -> None:
-    rise[at + k] = 0.0 if beta[k] < upper[k] else -np.inf
-    fall[at + k] = 0.0 if beta[k] > lower[k] else -np.inf
+def _mark(k: Lanes, beta: Array, lower: Array, upper: Array, rise: Array, fall: Array, at: Lanes) -> None:
+    rise[at + k] = where(beta[k] < upper[k], 0.0, -np.inf)
+    fall[at + k] = where(beta[k] > lower[k], 0.0, -np.inf)
