@@ -28,6 +28,7 @@ def cones_of(kind, count, dual=False):
 
 
 @each_cone
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_the_projection_is_clarabels(kind, dual):
     cones = cones_of(kind, 12, dual)
     v = np.random.default_rng(0).normal(size=len(cones.variables))
@@ -79,6 +80,7 @@ def test_the_residual_vanishes_just_at_an_optimum_of_the_exponential_cone(rho):
     assert cones.residual(beta, r + 1e-6 * beta / np.abs(beta).max(), 1.0, 1.0).max() == pytest.approx(1e-6, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_the_layout_is_that_of_cvxpys_data_for_clarabel():
     x, S = cp.Variable(4), np.random.default_rng(3).normal(size=(4, 3, 3))
     matrix = sum(x[i] * (S[i] + S[i].T) for i in range(4))

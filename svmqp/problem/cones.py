@@ -67,6 +67,16 @@ class Family:
             return projections.Projection(points + found.point, 1 - found.diagonal, -found.left, found.right)
         return found
 
+    @property
+    def signs(self) -> Array:
+        """For each column of `variables`: 1 if the cone keeps it at or above zero, −1 if at or below, and else 0."""
+        width = self.variables.shape[1]
+        if self.kind == "exponential":
+            return np.array([-1, 0, 1] if self.dual else [0, 1, 1])
+        if self.kind == "semidefinite":
+            return np.isin(np.arange(width), projections.triangle(width)[0].diagonal()).astype(int)
+        return (np.arange(width) < (width - 1 if self.kind == "power" else 1)).astype(int)
+
     def constraints(self, beta: "cp.Expression") -> list["cp.Constraint"]:
         import cvxpy as cp
 
@@ -175,9 +185,10 @@ class Cones:
     def residual(self, beta: Array, r: Array, size: float, unit: float) -> Array:
         """How far each of `variables` is from its KKT conditions, in the units of the reduced gradient r.
 
-        It is |β − Π(β − r)|, with β measured in units of `size` and r in units of `unit`.
+        It is |β − Π(β − r)|, with r measured in units of `unit`. Each cone's β is measured by its own largest entry,
+        so that a large cone cannot hide a small one's error, but by no less than a thousandth of `size`, max |β|.
         """
-        scaled = beta * (unit / (size or 1.0))
+        scaled = beta * (unit / np.maximum(self.largest(beta), 1e-3 * (size or 1.0)))
         return np.abs(scaled - self.project(scaled - r))[self.variables]
 
 

@@ -1,0 +1,5 @@
+"""Solves the KKT conditions of a standard form with cones, to rounding level."""
+
+from .polishing import polish
+
+__all__ = ["polish"]
