@@ -109,7 +109,7 @@ def _write_recipe(recipe: Recipe | None) -> tuple[Header | None, bool]:
     """The recipe's JSON, and whether it needs version 2."""
     if recipe is None:
         return None, False
-    stored = recipe.to_dict()
+    stored: Header = recipe.to_dict()
     for part, key in _LATER_RECIPE_KEYS:
         if not stored[part].get(key):
             stored[part].pop(key, None)

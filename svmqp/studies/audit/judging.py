@@ -78,12 +78,13 @@ def _certificates(
         dual = getattr(duals, statement.formulation)(*data, **options)
         return _judge(dual, model, subject.rows, subject, inferred, tol)
     labels, certificates = np.asarray(model.classes), {}
-    problems = (one_vs_one if model.strategy == "ovo" else one_vs_rest)(*data, **options).duals
+    problems = (one_vs_one if model.strategy == "ovo" else one_vs_rest)(subject.X, subject.y, **options).duals
     for problem, (codes, dual) in enumerate(problems.items()):
         own = model.coef[[problem]]
         w, offset = RKHSFunction(model.kernel, model.points[own.indices], own.data), model.offsets[problem]
         part = Model(w, offset, model.task, origin=model.origin)
-        key = tuple(labels[list(codes)].tolist()) if model.strategy == "ovo" else labels.tolist()[codes]
+        named = labels[np.ravel(np.array(codes))].tolist()
+        key = tuple(named) if model.strategy == "ovo" else named[0]
         certificates[key] = _judge(dual, part, subject.rows[own.indices], subject, inferred, tol)
     return Certificates(certificates)
 
