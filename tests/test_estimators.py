@@ -117,6 +117,14 @@ def test_columns_are_checked_by_name():
         model.predict(frame[["c", "b", "a"]])
 
 
+def test_a_kernel_on_a_table_gets_its_columns_in_the_order_of_training():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = sq.SVC(kernel=lambda A, B: np.outer(A.iloc[:, 0], B.iloc[:, 0])).fit(frame, Y)
+    close(
+        values(model, frame[list("cba")].assign(d="text")), values(sq.SVC(kernel="linear").fit(X[:, :1], Y), X[:, :1])
+    )
+
+
 def test_a_grid_search_in_processes_reaches_the_kernel():
     gammas, scaler = [1e-3, 0.3, 300], StandardScaler()
     ours = GridSearchCV(make_pipeline(scaler, sq.SVC(kernel=sq.RBF())), {"svc__kernel__gamma": gammas}, n_jobs=2, cv=3)

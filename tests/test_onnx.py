@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
 import svmqp as sq
+from svmqp import kernels
 from svmqp.cli import main
 
 NAMES = np.array(["pear", "äpple", "fig", "kiwi"])
@@ -68,6 +69,24 @@ def test_every_task_and_kernel(task, kernel):
     model = clone(model).set_params(kernel=kernel).fit(X, y)
     others = assert_exports(model, 1.3 * X + 0.1)
     assert len(others) == hasattr(model, "decision_function") + hasattr(model, "predict_proba")
+
+
+@pytest.mark.parametrize("task", ["pairs", "ball"])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        kernels.Tanimoto(),
+        kernels.ChiSquared(0.5) + kernels.Intersection().normalized(),
+        kernels.Matern(2.5, 2).on([-1]) * kernels.Matern(np.inf).normalized(),
+        (sq.Polynomial(2).on([0]) + sq.Linear()).normalized(),
+    ],
+    ids=str,
+)
+def test_kernels_of_counts_and_of_columns(task, kernel):
+    model, (X, y) = TASKS[task]
+    X = np.maximum(X + 1, 0)
+    X[0] = 0
+    assert_exports(clone(model).set_params(kernel=kernel).fit(X, y), 1.1 * X)
 
 
 @pytest.mark.parametrize("task", ["pairs", "regression", "ball"])
@@ -133,6 +152,8 @@ def test_what_onnx_cannot_express_is_refused_by_name(tmp_path):
         (sq.SVC(kernel=Wave()).fit(X, y), "numpy.cos"),
         (sq.c_svc(X, np.array([1, 2], "datetime64[D]")[(y > 0) * 1]).solve("smo"), "labels such as"),
         (sq.load("m.npz"), "'colour' is text"),
+        (sq.SVC(kernel=kernels.Matern(1.2)).fit(X, y), "Matern.*a special function"),
+        (sq.SVC(kernel=2 * kernels.Spectrum(1)).fit(["ab", "cd"], [0, 1]), "Spectrum.*text"),
         (wide, "4.8 GB"),
     ]:
         with pytest.raises(sq.InputError, match=cause):

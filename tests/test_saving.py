@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
 import svmqp as sq
+from svmqp import kernels
 from svmqp.io.prepare import prepare
 from svmqp.io.read import read
 from svmqp.models.saving.parts import read_matrix
@@ -206,6 +207,29 @@ def test_hashed_features_cost_memory_by_their_entries(kernel, y):
     np.testing.assert_allclose(found[:2], [expected.decision_function(Z)] * 2, atol=1e-7)
     np.testing.assert_allclose(found[2], found[0], atol=0.6 if y is THREE else 1e-7)  # LIBSVM settles ties otherwise
     assert w is None or np.allclose(w.data, expected.coef_.data)
+
+
+WORDS = ["".join(letters) for letters in random.choice(list("abç"), (48, 6))]
+TABLE = pd.DataFrame({"word": WORDS, "secret": "a name", "size": X[:, 0], "count": THREE, "when": pd.Timestamp(0)})
+ANY_DATA = {
+    "counts": (kernels.Tanimoto() + kernels.ChiSquared(0.5) * kernels.Intersection().normalized(), abs(X)),
+    "columns": (kernels.Matern(np.inf, 2).on([0, 2]) + kernels.Matern(1.2), X),
+    "strings": (kernels.Spectrum(2).normalized(), WORDS),
+    "a series": (kernels.Spectrum(2), TABLE.word),
+    "by name": (kernels.Spectrum(2).on("word") + sq.RBF().on(["size", "count"]), TABLE),
+    "by place": (kernels.Spectrum(2).on(0) * sq.RBF().on([2, -2]), TABLE.to_numpy().tolist()),
+}
+
+
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two classes", "three"])
+@pytest.mark.parametrize("case", ANY_DATA)
+def test_kernels_of_counts_strings_and_columns(case, y):
+    kernel, rows = ANY_DATA[case]
+    loaded = reloaded(svc := sq.SVC(kernel=kernel, probability=True).fit(rows, y))
+    assert_identical(loaded, svc, rows)
+    assert loaded.kernel == kernel and b"a name" not in Path("second").read_bytes()
+    assert sq.audit("second", rows, y, tol=1e-6).ok and sq.audit(svc, rows, y, tol=1e-6).ok
+    assert not sq.audit("second", rows, y, C=0.1).ok
 
 
 def test_a_model_with_no_support_vectors():

@@ -25,7 +25,6 @@ EXPECTED = {  # the start of a test's name, and its row in the table of differen
     "test_sparse_precomputed": "Sparse input",
     "test_svc_invalid_break_ties_param": "Ties",
     "test_svc_ovr_tie_breaking": "Ties",
-    "test_custom_kernel_not_array_input": "Callable kernels",
     "test_svr_errors": "Callable kernels",
     r"test_n_iter_libsvm\[.*(OneClassSVM|NuSVC)": "Degenerate fits",
     r"test_sparse_oneclasssvm\[\w+-(linear-X_train[02]|(poly|sigmoid)-X_train0)": "Degenerate fits",

@@ -145,3 +145,19 @@ def test_a_target_encoder_is_cross_fitted_as_in_a_pipeline():
     theirs = GridSearchCV(make_pipeline(encoder, sq.SVR()), {"svr__C": CS}, cv=3).fit(X, y)
     close(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
     close(ours.predict(X), theirs.predict(X))
+
+
+def on_sets(A, B):
+    return np.exp([[-sum(ord(letter) - 96 for letter in a ^ b) / 7 for b in B] for a in A])
+
+
+@pytest.mark.parametrize("kernel, convert", [(on_sets, set), ("spectrum", "".join)], ids=["sets", "strings"])
+@pytest.mark.parametrize("scoring", [None, "f1"])
+def test_a_kernel_on_any_data(kernel, convert, scoring):
+    letters = np.random.default_rng(0).choice(list("abcde"), (40, 7))
+    X, y = [convert(row) for row in letters], (letters == "a").sum(axis=1) > 1
+    ours = sq.SVCCV(CS, cv=3, kernel=kernel, degree=2, scoring=scoring).fit(X, y)
+    theirs = GridSearchCV(sq.SVC(kernel=kernel, degree=2), {"C": CS}, cv=3, scoring=scoring).fit(X, y)
+    close(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+    best = ours.best_estimator_
+    assert best.support_vectors_ == [X[row] for row in best.support_] and ours.score(X, y) == best.score(X, y)

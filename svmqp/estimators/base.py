@@ -18,8 +18,9 @@ from sklearn.utils.validation import validate_data
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual, MulticlassSolution
 from ..duals.training import as_data, is_cheap
+from ..io.memory import column_names
 from ..kernels import Kernel, Precomputed
-from ..kernels.named import named_kernel
+from ..kernels.named import kernel_for_checks, named_kernel
 from ..kernels.rkhs import is_linear, linear_scale
 from ..kkt import Certificate, Certificates
 from ..models.base import KernelModel
@@ -27,6 +28,7 @@ from ..models.solution import Solution
 from ..solve import Backend, Progress
 from ..support.checks import Matrix, is_dask
 from ..support.errors import InputError
+from ..support.items import Data, given
 from .converting import Convertible
 
 Array = np.ndarray
@@ -59,13 +61,13 @@ class KernelMachine(Convertible, BaseEstimator):
     def _store(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
+    def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
         raise NotImplementedError
 
-    def _kernel(self, X: Matrix, weights: Array) -> Kernel:
+    def _kernel(self, X: Data, weights: Array) -> Kernel:
         return named_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, weights)
 
-    def fit(self, X: Matrix, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Solve the dual and certify it. The model is `model_`, and the certificate `kkt_`."""
         previous = vars(self).get("kkt_") if self.warm_start else None
         for name in "model_", "kkt_", *_DERIVED:  # a fit that fails must not leave the old model under new metadata
@@ -76,10 +78,10 @@ class KernelMachine(Convertible, BaseEstimator):
         self._calibrate(X, y, sample_weight)
         return self._adopt(solution, X, y)
 
-    def _calibrate(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
+    def _calibrate(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
         """A classifier fits its probabilities here."""
 
-    def _options(self, X: Matrix) -> dict[str, Any]:
+    def _options(self, X: Data) -> dict[str, Any]:
         return {
             "time_limit": self.time_limit,
             "max_iter": None if self.max_iter == -1 else self.max_iter,
@@ -88,7 +90,7 @@ class KernelMachine(Convertible, BaseEstimator):
             "exact": is_cheap(X.shape[0], X, len(self.classes_) if "classes_" in vars(self) else 2),
         }
 
-    def _adopt(self, solution: AnySolution, X: Matrix, y: ArrayLike | None) -> Self:
+    def _adopt(self, solution: AnySolution, X: Data, y: ArrayLike | None) -> Self:
         """Keep what a fitted estimator needs of a solution, which holds all the training data."""
         self.model_, self.kkt_, self.solver_ = solution.model, solution.kkt, solution.solver
         self.kernel_, self.shape_fit_, self.n_features_in_ = self.model_.kernel, X.shape, X.shape[1]
@@ -130,12 +132,11 @@ class KernelMachine(Convertible, BaseEstimator):
         return (sp.csr_array if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix)(matrix)
 
     @cached_property
-    def support_vectors_(self) -> Matrix:
+    def support_vectors_(self) -> Data:
         """The rows `support_` of X."""
-        model = self._model
-        return (
-            np.empty((0, 0)) if isinstance(model.kernel, Precomputed) else self._like_input(model.points[self._terms])
-        )
+        if isinstance(self._model.kernel, Precomputed):
+            return np.empty((0, 0))
+        return given(self._like_input(self._model.points[self._terms]))
 
     @cached_property
     def dual_coef_(self) -> Matrix:
@@ -160,24 +161,27 @@ class KernelMachine(Convertible, BaseEstimator):
         (w.data if self._sparse else w).flags.writeable = False  # a change would not reach the model
         return w
 
-    def _training_data(self, X: Matrix, y: ArrayLike | None) -> tuple[Matrix, ArrayLike | None]:
+    def _training_data(self, X: Data, y: ArrayLike | None) -> tuple[Data, ArrayLike | None]:
         """Plain arrays skip scikit-learn's validation, which takes longer than a small fit."""
         supervised = hasattr(self, "score")
-        if is_dask(X) or (_is_plain(X, 2) and (not supervised or _is_plain(y, 1))):
-            self.__dict__.pop("feature_names_in_", None)
-        elif supervised:
-            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
-        else:
-            X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
-        return as_data(X, copy=False), y
+        self.__dict__.pop("feature_names_in_", None)
+        if kernel_for_checks(self.kernel).takes_any_data:
+            if names := column_names(X):
+                self.feature_names_in_ = np.array(names, object)
+        elif not (is_dask(X) or (_is_plain(X, 2) and (not supervised or _is_plain(y, 1)))):
+            checks = {"accept_sparse": "csr", "ensure_all_finite": False}
+            X, y = validate_data(self, X, y, **checks) if supervised else (validate_data(self, X, **checks), y)
+        return as_data(X, self.kernel, copy=False), y
 
-    def _query(self, X: Matrix) -> Matrix:
-        named = "feature_names_in_" in vars(self)
-        if is_dask(X) or (_is_plain(X, 2) and X.shape[1] == self.n_features_in_ and not named):
+    def _query(self, X: Data) -> Data:
+        names = vars(self).get("feature_names_in_")
+        if self.kernel_.takes_any_data:  # it may read columns by name or by place, so they are put in training's order
+            return given(X)[list(names)] if names is not None and set(names) <= set(column_names(X)) else X
+        if is_dask(X) or (_is_plain(X, 2) and X.shape[1] == self.n_features_in_ and names is None):
             return X
         return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
 
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: Data) -> Array:
         """The label, the value, or +1 inside and −1 outside, for each row."""
         return self._model.predict(self._query(X))
 
@@ -190,18 +194,16 @@ class KernelMachine(Convertible, BaseEstimator):
 
     def set_params(self, **parameters: Any) -> Self:
         """Kernels are frozen, so `kernel__gamma` replaces the kernel."""
-        nested = {
-            name.removeprefix("kernel__"): parameters.pop(name)
-            for name in list(parameters)
-            if name.startswith("kernel__")
-        }
+        nested = {name: parameters.pop(name) for name in list(parameters) if name.startswith("kernel__")}
         super().set_params(**parameters)
-        if nested:
-            if not isinstance(self.kernel, Kernel):
-                raise InputError(
-                    f"kernel__ parameters need a kernel object such as RBF(); with {self.kernel!r}, set gamma itself."
-                )
-            self.kernel = self.kernel.with_parameters(**nested)
+        if nested and isinstance(self.kernel, Kernel):
+            self.kernel = self.kernel.with_parameters(**{key.removeprefix("kernel__"): v for key, v in nested.items()})
+        elif nested and hasattr(self.kernel, "set_params"):
+            super().set_params(**nested)
+        elif nested:
+            raise InputError(
+                f"kernel__ parameters need a kernel object such as RBF(); with {self.kernel!r}, set gamma itself."
+            )
         return self
 
     def __sklearn_tags__(self) -> Tags:

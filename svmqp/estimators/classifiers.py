@@ -16,6 +16,7 @@ from ..duals.training import class_factors, weigh_classes
 from ..models.layout import against_others
 from ..support.checks import Matrix, as_flag, as_labels, as_number, as_weights
 from ..support.errors import InfeasibleError, InputError
+from ..support.items import Data, given
 from .base import AnyDual, AnySolution, ClassWeight, KernelChoice, KernelMachine, Location, Solver
 
 Array = np.ndarray
@@ -31,7 +32,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
         """What turns two classes into a formulation."""
         raise NotImplementedError
 
-    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
+    def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
         for name in "decision_function_shape", "multiclass":
             if getattr(self, name) not in ("ovo", "ovr"):
                 raise InputError(f"{name} must be 'ovo' or 'ovr', but got {getattr(self, name)!r}.")
@@ -43,7 +44,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
         self.class_weight_ = factors[classes.searchsorted(self.classes_)]
         return classifier(X, self._kernel(X, weights), labels, self.multiclass, self._form())
 
-    def _adopt(self, solution: AnySolution, X: Matrix, y: ArrayLike | None) -> Self:
+    def _adopt(self, solution: AnySolution, X: Data, y: ArrayLike | None) -> Self:
         """As in scikit-learn, the support vectors are sorted by class."""
         super()._adopt(solution, X, y)
         codes = self.classes_.searchsorted(np.asarray(y).ravel()[self.support_])
@@ -58,7 +59,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
         count = len(self.classes_)
         return against_others(coef, np.repeat(np.arange(count), self.n_support_), count)
 
-    def decision_function(self, X: Matrix) -> Array:
+    def decision_function(self, X: Data) -> Array:
         """f(x) for two classes, and otherwise a score for each class.
 
         With the shape "ovo" it is f for each pair, which is positive for the pair's first class.
@@ -71,7 +72,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
     def _wants_probabilities(self) -> bool:
         return self.probability != "deprecated" and as_flag(self.probability, "probability")  # scikit-learn's default
 
-    def _calibrate(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
+    def _calibrate(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
         self.__dict__.pop("sigmoids_", None)
         if not self._wants_probabilities():
             return
@@ -83,16 +84,16 @@ class _Classifier(ClassifierMixin, KernelMachine):
 
         def scores_of(train: Array, test: Array) -> Array:
             train, test = live[train], live[test]
-            seen, unseen = (X[rows][:, train] if self._is_pairwise else X[rows] for rows in (train, test))
+            seen, unseen = (given(X)[rows][:, train] if self._is_pairwise else X[rows] for rows in (train, test))
             try:
-                return plain.fit(seen, labels[train], weights[train]).model_.decision_function(unseen)
+                return plain.fit(given(seen), labels[train], weights[train]).model_.decision_function(unseen)
             except InfeasibleError as error:
                 raise InfeasibleError(f"probability=True also fits parts of the rows, and in one: {error}") from None
 
         self.sigmoids_ = calibrate(scores_of, self.classes_.searchsorted(labels[live]), weights[live])
 
     @available_if(_wants_probabilities)
-    def predict_proba(self, X: Matrix) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """Each class's probability. Near a boundary the likeliest class may differ from `predict`'s."""
         model = self._model
         if "sigmoids_" not in vars(self):
@@ -100,7 +101,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
         return self.sigmoids_.probabilities(np.asarray(model.decision_function(self._query(X))))
 
     @available_if(_wants_probabilities)
-    def predict_log_proba(self, X: Matrix) -> Array:
+    def predict_log_proba(self, X: Data) -> Array:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 

@@ -8,12 +8,13 @@ from sklearn.base import OutlierMixin
 
 from ..duals import Dual, forms
 from ..duals.training import weighted
-from ..support.checks import Matrix, as_number, as_weights
+from ..support.checks import as_number, as_weights
+from ..support.items import Data
 from .base import AnySolution, KernelChoice, KernelMachine, Location, Solver
 
 
 class _Detector(OutlierMixin, KernelMachine):
-    def decision_function(self, X: Matrix) -> np.ndarray:
+    def decision_function(self, X: Data) -> np.ndarray:
         """f(x), which is negative for outliers."""
         return self._model.decision_function(self._query(X))
 
@@ -21,7 +22,7 @@ class _Detector(OutlierMixin, KernelMachine):
     def offset_(self) -> np.ndarray:
         return -self.intercept_
 
-    def score_samples(self, X: Matrix) -> np.ndarray:
+    def score_samples(self, X: Data) -> np.ndarray:
         """f(x) without its intercept."""
         return self.decision_function(X) + self.offset_
 
@@ -51,7 +52,7 @@ class OneClassSVM(_Detector):
     ) -> None:
         self._store(locals())
 
-    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
+    def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
         weights = as_weights(sample_weight, X.shape[0])
         return Dual(forms.one_class(weighted(X, self._kernel(X, weights), weights, centre=False), self.nu))
 
@@ -86,12 +87,12 @@ class SVDD(_Detector):
     ) -> None:
         self._store(locals())
 
-    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
+    def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
         weights = as_weights(sample_weight, X.shape[0])
         C = 1 / (as_number(self.nu, "nu", above=0, at_most=1) * weights.sum()) if self.C is None else self.C
         return Dual(forms.svdd(weighted(X, self._kernel(X, weights), weights), C))
 
-    def _adopt(self, solution: AnySolution, X: Matrix, y: ArrayLike | None) -> Self:
+    def _adopt(self, solution: AnySolution, X: Data, y: ArrayLike | None) -> Self:
         super()._adopt(solution, X, y)
         diagonal = solution.dual.gram.diagonal
         constant = self.model_.origin is None and np.ptp(diagonal) <= 1e-12 * diagonal.max()

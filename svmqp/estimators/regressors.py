@@ -6,14 +6,15 @@ from sklearn.base import RegressorMixin
 from ..duals import Dual, forms
 from ..duals.training import weighted
 from ..problem.formulation import Training
-from ..support.checks import Matrix, as_vector, as_weights
+from ..support.checks import as_vector, as_weights
+from ..support.items import Data
 from .base import KernelChoice, KernelMachine, Location, Solver
 
 
 class _Regressor(RegressorMixin, KernelMachine):
     C: float
 
-    def _training(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Training:
+    def _training(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Training:
         weights = as_weights(sample_weight, X.shape[0])
         return weighted(X, self._kernel(X, weights), weights, as_vector(y, X.shape[0], "y"))
 
@@ -44,7 +45,7 @@ class SVR(_Regressor):
     ) -> None:
         self._store(locals())
 
-    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
+    def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
         return Dual(forms.epsilon_svr(self._training(X, y, sample_weight), self.C, self.epsilon))
 
 
@@ -74,5 +75,5 @@ class NuSVR(_Regressor):
     ) -> None:
         self._store(locals())
 
-    def _dual(self, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
+    def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dual:
         return Dual(forms.nu_svr(self._training(X, y, sample_weight), self.C, self.nu))

@@ -17,10 +17,12 @@ from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..duals.training import as_data, is_cheap
-from ..kernels import Kernel
+from ..kernels import as_kernel
+from ..kernels.named import kernel_for_checks
 from ..studies.search import Fold, Point, Score, Search, search
 from ..support.checks import Matrix, as_vector, as_weights
 from ..support.errors import InputError
+from ..support.items import Data, given
 from .base import AnyDual, AnySolution, ClassWeight, KernelChoice, KernelMachine, Solver, Verdicts
 from .classifiers import SVC
 from .converting import Convertible
@@ -59,19 +61,19 @@ class _Search(Convertible, BaseEstimator):
 
     def _estimator(self, point: Point) -> KernelMachine:
         estimator, point = self._tuned(), dict(point)
-        if "gamma" in point and isinstance(self.kernel, Kernel):
-            point["kernel"] = self.kernel.with_parameters(gamma=point.pop("gamma"))
+        if "gamma" in point and not isinstance(self.kernel, str):
+            point["kernel"] = as_kernel(self.kernel).with_parameters(gamma=point.pop("gamma"))
         shared = {name: value for name, value in vars(self).items() if name in vars(estimator)}
         estimator.__dict__.update(shared | point)  # set_params would cost as much as a small fit
         return estimator
 
-    def fit(self, X: Matrix, y: Array, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: Array, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Score every point of the grid, and fit `best_estimator_` on all the rows. Weights count in the scores too."""
         for name in "best_estimator_", "best_index_", "best_params_", "best_score_", "refit_time_":
             self.__dict__.pop(name, None)
-        if self.preprocessor is None:
+        if self._takes_numbers:
             X, y = validate_data(self, X, y, accept_sparse="csr")
-        else:  # it gets the table as it was given, with its column names, text and gaps
+        else:  # the preprocessor or the kernel gets X as it was given, with its column names, text and gaps
             X, y = indexable(*validate_data(self, X, y, skip_check_array=True))
         y = column_or_1d(y, warn=True)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
@@ -82,8 +84,8 @@ class _Search(Convertible, BaseEstimator):
 
         self.preprocessor_, features = self._preprocessed(X, y)
         classes = len(set(y)) if is_classifier(self) else 2
-        exact = is_cheap(max(len(train) for train, _ in folds), as_data(features, copy=False), classes)
-        setup, threads = partial(self._setup, X, y, weights, scorers), isinstance(self.kernel, str | Kernel)
+        exact = is_cheap(max(len(train) for train, _ in folds), as_data(features, self.kernel, copy=False), classes)
+        setup, threads = partial(self._setup, X, y, weights, scorers), not kernel_for_checks(self.kernel).takes_any_data
         found = search(setup, folds, grid, solver=self.solver, tol=self.tol, threads=threads, exact=exact)
 
         metrics = list(scorers)
@@ -133,7 +135,7 @@ class _Search(Convertible, BaseEstimator):
             return
         self.best_params_ = results["params"][self.best_index_]
 
-    def _preprocessed(self, X: Matrix, y: Array) -> tuple[TransformerMixin | None, Matrix]:
+    def _preprocessed(self, X: Data, y: Array) -> tuple[TransformerMixin | None, Matrix]:
         """As in a pipeline, by `fit_transform`: for a target encoder, `fit` and `transform` would leak y."""
         if self.preprocessor is None:
             return None, X
@@ -141,14 +143,15 @@ class _Search(Convertible, BaseEstimator):
         return fitted, fitted.fit_transform(X, y) if hasattr(fitted, "fit_transform") else fitted.fit(X, y).transform(X)
 
     def _setup(
-        self, X: Matrix, y: Array, weights: Array | None, scorers: dict[str, Scorer | None], fold: Fold, point: Point
+        self, X: Data, y: Array, weights: Array | None, scorers: dict[str, Scorer | None], fold: Fold, point: Point
     ) -> tuple[AnyDual, Score]:
         (train, test), estimator = fold, self._estimator(point)
         seen, unseen = (X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows) for rows in fold)
         if estimator._is_pairwise:
             seen, unseen = (_safe_indexing(part, train, axis=1) for part in (seen, unseen))
         preprocessor, seen = self._preprocessed(seen, y[train])
-        seen, unseen = as_data(seen), as_data(unseen if preprocessor is None else preprocessor.transform(unseen))
+        unseen = unseen if preprocessor is None else preprocessor.transform(unseen)
+        seen, unseen = (as_data(part, self.kernel, copy=False) for part in (seen, unseen))
         dual = estimator._dual(seen, y[train], None if weights is None else weights[train])
         parts = [(unseen, test), (seen, train)] if self.return_train_score else [(unseen, test)]
 
@@ -161,7 +164,7 @@ class _Search(Convertible, BaseEstimator):
                     if scorer is None:
                         scores.append(self._default_score(y[rows], solution.model.predict(part), weight))
                         continue
-                    value = scorer(fitted, part, y[rows], **_weighting(scorer, weight))
+                    value = scorer(fitted, given(part), y[rows], **_weighting(scorer, weight))
                     scores += value.values() if isinstance(value, Mapping) else [value]
             return scores
 
@@ -180,12 +183,18 @@ class _Search(Convertible, BaseEstimator):
         """The best estimator's certificate."""
         return self._best.kkt_
 
-    def _query(self, X: Matrix) -> Matrix:
-        if self.preprocessor_ is None:
+    @property
+    def _takes_numbers(self) -> bool:
+        return self.preprocessor is None and not kernel_for_checks(self.kernel).takes_any_data
+
+    def _query(self, X: Data) -> Data:
+        if self._takes_numbers:
             return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
+        if self.preprocessor_ is None:
+            return X
         return self.preprocessor_.transform(validate_data(self, X, skip_check_array=True, reset=False))
 
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: Data) -> Array:
         """The best estimator's predictions."""
         return self._best.predict(self._query(X))
 
@@ -235,7 +244,7 @@ class SVCCV(ClassifierMixin, _Search):
     def classes_(self) -> Array:
         return self._best.classes_
 
-    def decision_function(self, X: Matrix) -> Array:
+    def decision_function(self, X: Data) -> Array:
         """The best estimator's decision values."""
         return self._best.decision_function(self._query(X))
 

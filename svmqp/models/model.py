@@ -45,7 +45,7 @@ class Model(KernelModel):
     @cached_property
     def centred(self) -> RKHSFunction:
         """w as a function of x − origin."""
-        return self.w if self.origin is None else RKHSFunction(self.kernel, self.centred_points, self.coef)
+        return self.w if self.origin is None else RKHSFunction(self.kernel, self.centred_points, self.coef, owned=True)
 
     def _kernel_sums(self) -> Callable[[Matrix], Array]:
         w = self.centred
@@ -55,14 +55,15 @@ class Model(KernelModel):
         return values[:, 0]
 
     def _deciding_values(self, X: Matrix) -> Array:
-        if self.task != "regression" and not self.self_weight and getattr(X, "shape", ()) >= (_SCREENED_ROWS,):
+        signs_suffice = self.task != "regression" and not self.self_weight
+        if signs_suffice and not self.kernel.takes_any_data and getattr(X, "shape", ()) >= (_SCREENED_ROWS,):
             X = as_points(X, self.kernel, self.n_features)
             if (signs := screened(self.w, self.offset, X)) is not None:
                 return finite_values(signs)
         return self.decision_function(X)
 
     def with_points(self, points: Matrix, origin: Array | None) -> Self:
-        return replace(self, w=replace(self.w, points=points), origin=origin)
+        return replace(self, w=RKHSFunction(self.kernel, points, self.coef, owned=True), origin=origin)
 
     def __repr__(self) -> str:
         return f"Model({self.task}, {self.kernel}, {len(self.coef):,} terms, b = {self.intercept:.6g})"

@@ -6,11 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from ..compute.evaluate import Combinations
 from ..compute.jit import jit
 from ..compute.simd import each, where
 from ..kernels import Kernel
-from ..kernels.rkhs import columns_of
+from ..kernels.rkhs import combinations
 from ..support.checks import Matrix
 from .base import KernelModel
 
@@ -43,7 +42,7 @@ class MulticlassModel(KernelModel):
         return self.directions
 
     def _kernel_sums(self) -> Callable[[Matrix], Array]:
-        return Combinations(columns_of(self.kernel, self.centred_points), self.coef)
+        return combinations(self.kernel, self.centred_points, self.coef)
 
     def scores(self, values: Array) -> Array:
         if self.strategy == "ovr":

@@ -1,7 +1,6 @@
 """The model file: an npz archive with a JSON header. docs/saved-models.md specifies it."""
 
 import json
-import math
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -11,13 +10,14 @@ import scipy.sparse as sp
 from ... import __version__
 from ...io.recipe import Recipe
 from ...kernels import RKHSFunction
-from ...support.checks import as_matrix, as_number
+from ...support.checks import as_number
 from ...support.errors import InputError
 from ..base import KernelModel
 from ..model import Model
 from ..multiclass import MulticlassModel
 from ..sigmoids import Sigmoids
 from . import parts
+from .items import read_items, write_items
 from .parts import Arrays, naming_damage, require
 from .saved import SavedModel, Statement
 from .steps import BY_COLUMN, NORMS, Step
@@ -26,7 +26,7 @@ Header = dict[str, Any]
 
 FORMAT = "svmqp-model"
 VERSIONS = (1, 2)
-_LATER_RECIPE_KEYS = [("encoding", "dates"), ("encoding", "serials"), ("scaling", "columns")]
+_LATER_RECIPE_KEYS = [("encoding", "dates"), ("encoding", "serials"), ("encoding", "strings"), ("scaling", "columns")]
 
 
 def write(saved: SavedModel, file: BinaryIO) -> None:
@@ -36,7 +36,7 @@ def write(saved: SavedModel, file: BinaryIO) -> None:
     recipe, later_recipe = _write_recipe(saved.recipe)
     content |= {"columns": saved.columns, "recipe": recipe}
     content |= {"pairwise": saved.pairwise, "certified": saved.certified, "problem": _write_statement(saved.statement)}
-    version = 2 if additions or later_recipe else 1
+    version = 2 if additions or later_recipe or not parts.fits_version_1(saved.kernel) else 1
     header = {"format": FORMAT, "version": version, "written_by": __version__} | content | additions
     np.savez(file, header=np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8), **arrays)
 
@@ -78,7 +78,10 @@ def _write_model(model: KernelModel, arrays: Arrays) -> Header:
     header["classes"] = parts.write_classes(model.classes, arrays)
     if model.origin is not None:
         arrays["origin"] = model.origin
-    parts.write_matrix("points", model.points, arrays)
+    if model.kernel.takes_any_data:
+        header["points"] = write_items(model.points, model.kernel)
+    else:
+        parts.write_matrix("points", model.points, arrays)
     parts.write_matrix("coef", model.coef, arrays)
     arrays["offsets"] = model.offsets
     return header | {"strategy": model.strategy, "self_weight": float(model.self_weight)}
@@ -87,13 +90,14 @@ def _write_model(model: KernelModel, arrays: Arrays) -> Header:
 def _read_model(header: Header, arrays: Arrays) -> KernelModel:
     kernel, task, strategy = parts.read_kernel(header["kernel"]), header["task"], header["strategy"]
     require(task in ("classification", "regression", "novelty"), f"the task {task!r} is unknown")
-    points = as_matrix(parts.read_matrix("points", arrays), "points")
+    stored = read_items(header["points"]) if kernel.takes_any_data else parts.read_matrix("points", arrays)
+    points = kernel.checked(stored, "points")
     terms, width = points.shape
     origin = parts.read_floats("origin", arrays, (width,)) if "origin" in arrays else None
     if strategy is None:
         classes = parts.read_classes(header["classes"], arrays) if task == "classification" else None
         require(classes is None or len(classes) == 2, "one decision function has more than two labels")
-        w = RKHSFunction(kernel, points, parts.read_floats("coef", arrays, (terms,)))
+        w = RKHSFunction(kernel, points, parts.read_floats("coef", arrays, (terms,)), owned=True)
         offset = float(parts.read_floats("offsets", arrays, (1,))[0])
         return Model(w, offset, task, classes, origin, as_number(header["self_weight"], "self_weight"))
     labels, coef = parts.read_classes(header["classes"], arrays), parts.read_matrix("coef", arrays)
@@ -147,15 +151,14 @@ def _with_additions(saved: SavedModel, header: Header, arrays: Arrays) -> SavedM
 
 
 def _write_statement(statement: Statement | None) -> Header | None:
-    """JSON has no infinity, so a hard margin's C is null."""
     if statement is None:
         return None
-    parameters = {name: None if value == math.inf else value for name, value in statement.parameters.items()}
+    parameters = {name: parts.to_json(value) for name, value in statement.parameters.items()}
     return {"formulation": statement.formulation, "parameters": parameters}
 
 
 def _read_statement(stored: Header | None) -> Statement | None:
     if stored is None:
         return None
-    parameters = {name: math.inf if value is None else value for name, value in stored["parameters"].items()}
+    parameters = {name: parts.from_json(value) for name, value in stored["parameters"].items()}
     return Statement(str(stored["formulation"]), parameters)

@@ -92,6 +92,13 @@ class Tensor(NDArrayOperatorsMixin):
             raise Inexpressible(f"numpy.{function.__name__}")
         return self.graph.apply("Where", *inputs)
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        raise Inexpressible("a special function")
+
+    def __quotient__(self, a: "Tensor | ArrayLike", b: "Tensor | ArrayLike") -> "Tensor":
+        """a / b, but 0 where b is 0."""
+        return self.graph.apply("Where", self.graph.apply("Equal", b, 0.0), 0.0, self.graph.apply("Div", a, b))
+
     def astype(self, dtype: DTypeLike, name: str = "") -> "Tensor":
         return self.graph.apply("Cast", self, name=name, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 

@@ -1,7 +1,6 @@
 """A saved model as an ONNX graph of standard operators, which computes in float64."""
 
 import json
-from functools import cached_property
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -10,7 +9,7 @@ from onnx import helper
 
 from ... import __version__
 from ...io.recipe import Recipe
-from ...kernels import Kernel, Precomputed
+from ...kernels import Precomputed
 from ...kernels.rkhs import is_linear, linear_scale
 from ...support.checks import Matrix
 from ...support.errors import InputError
@@ -18,7 +17,8 @@ from .. import layout
 from ..base import KernelModel
 from ..multiclass import MulticlassModel
 from ..sigmoids import Sigmoids
-from .graph import Graph, Inexpressible, Tensor, declared, sum_over_features
+from .formulas import diagonal_values, kernel_values, require_numbers
+from .graph import Graph, Tensor, declared
 from .saved import SavedModel
 from .steps import BY_COLUMN, LEAST_NORM, NORMS
 
@@ -62,6 +62,7 @@ def serialized(saved: SavedModel, dtype: np.dtype) -> bytes:
 def outputs_of(saved: SavedModel, X: Tensor, dtype: np.dtype) -> list[Output]:
     """Add the model to the graph of X. The outputs are the values of `predict`, `decision_function` and so on."""
     model, graph = saved.model, X.graph
+    require_numbers(model.kernel)
     values = _problem_values(model, _preprocessed(saved, X.astype(float)))
     scores = _pair_scores(model, values) if _has_pairs(model) else values
     f = values.take(0, axis=1)
@@ -126,62 +127,20 @@ def _scaled(recipe: Recipe, X: Any) -> Tensor:
     return X - np.sign(scaling.spread) if scaling.origin and scaling.method == "range" else X
 
 
-class _Pair:
-    """What a kernel's formula reads, for each row of X with each row of Z."""
-
-    def __init__(self, X: Tensor, Z: Array) -> None:
-        self._X, self._Z = X, Z
-
-    @cached_property
-    def dot(self) -> Tensor:
-        return self._X @ self._Z.T
-
-    @cached_property
-    def sqdist(self) -> Tensor:
-        centre = self._Z.mean(axis=0)  # far from it, the squares would cancel each other's digits
-        X, Z = self._X - centre, self._Z - centre
-        return np.maximum((X * X).sum(axis=1) + (Z * Z).sum(axis=1) - X @ (2 * Z.T), 0.0)
-
-    @cached_property
-    def l1(self) -> Tensor:
-        return sum_over_features(self._X, self._Z, lambda x, z: abs(x - z))
-
-    def __getattr__(self, name: str) -> Tensor:
-        raise Inexpressible("Python code")
-
-
-class _Itself(_Pair):
-    """What a formula reads for k(x, x), as a column."""
-
-    def __init__(self, X: Tensor) -> None:
-        norms = (X * X).sum(axis=1)
-        self.__dict__.update(dot=norms, sqdist=0 * norms, l1=0 * norms)
-
-
-def _kernel_values(kernel: Kernel, pair: Any) -> Any:
-    try:
-        return kernel.formula(pair)
-    except Inexpressible as cause:
-        raise InputError(
-            f"ONNX cannot express the kernel {kernel}, which uses {cause}. Build it from svmqp's kernels, "
-            "or train on its values with Precomputed()."
-        ) from None
-
-
 def _problem_values(model: KernelModel, X: Tensor) -> Tensor:
     if model.origin is not None:
         X = X - model.origin
     if is_linear(model.kernel) or not model.points.shape[0]:
         sums = X @ (linear_scale(model.kernel) * _dense(model.directions).T)
     elif _has_pairs(model):
-        sums = _pair_sums(model, _kernel_values(model.kernel, _Pair(X, _dense(model.centred_points))))
+        sums = _pair_sums(model, kernel_values(model.kernel, X, _dense(model.centred_points)))
     else:
-        K = _kernel_values(model.kernel, _Pair(X, _dense(model.centred_points)))
+        K = kernel_values(model.kernel, X, _dense(model.centred_points))
         sums = K @ np.atleast_2d(_dense(model.coef)).T
     if model.self_weight and isinstance(model.kernel, Precomputed):
         raise InputError("An SVDD needs k(x, x), which a precomputed kernel does not give; pass the kernel itself.")
     if model.self_weight:
-        sums = sums + model.self_weight * _kernel_values(model.kernel, _Itself(X))
+        sums = sums + model.self_weight * diagonal_values(model.kernel, X)
     return sums + model.offsets
 
 

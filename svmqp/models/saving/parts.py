@@ -3,6 +3,7 @@
 The compiled kernels check no bounds, so the readers do. They raise ValueError, TypeError or KeyError.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ...kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Product, Scaled, Sigmoid, Sum
+from ... import kernels
+from ...kernels import Kernel
 from ...support.checks import Matrix
 from ...support.errors import InputError
 
@@ -19,16 +21,25 @@ Array = np.ndarray
 Arrays = dict[str, Array]
 
 # These names and the kernels' fields are the file format; they stay, whatever the classes come to be called.
-_KERNELS: dict[str, Any] = {
-    "linear": Linear,
-    "polynomial": Polynomial,
-    "rbf": RBF,
-    "laplacian": Laplacian,
-    "sigmoid": Sigmoid,
-    "precomputed": Precomputed,
-    "scaled": Scaled,
-    "sum": Sum,
-    "product": Product,
+_FIRST_KERNELS: dict[str, type] = {
+    "linear": kernels.Linear,
+    "polynomial": kernels.Polynomial,
+    "rbf": kernels.RBF,
+    "laplacian": kernels.Laplacian,
+    "sigmoid": kernels.Sigmoid,
+    "precomputed": kernels.Precomputed,
+    "scaled": kernels.Scaled,
+    "sum": kernels.Sum,
+    "product": kernels.Product,
+}
+_KERNELS: dict[str, type] = _FIRST_KERNELS | {
+    "matern": kernels.Matern,
+    "tanimoto": kernels.Tanimoto,
+    "chi2": kernels.ChiSquared,
+    "intersection": kernels.Intersection,
+    "spectrum": kernels.Spectrum,
+    "normalized": kernels.Normalized,
+    "on_columns": kernels.OnColumns,
 }
 _PLAIN = (str, int, float, bool)
 
@@ -56,13 +67,26 @@ def write_kernel(kernel: Kernel) -> dict[str, Any]:
             "with + and *, train on its values with Precomputed(), or use pickle."
         )
     values = {field.name: getattr(kernel, field.name) for field in fields(_KERNELS[name])}
-    return {"type": name} | {key: write_kernel(v) if isinstance(v, Kernel) else _plain(v) for key, v in values.items()}
+    return {"type": name} | {key: write_kernel(v) if isinstance(v, Kernel) else to_json(v) for key, v in values.items()}
 
 
 def read_kernel(stored: dict[str, Any]) -> Kernel:
     kind = _KERNELS[stored["type"]]
     values = (stored[field.name] for field in fields(kind))
-    return kind(*(read_kernel(value) if isinstance(value, dict) else value for value in values))
+    return kind(*(read_kernel(value) if isinstance(value, dict) else from_json(value) for value in values))
+
+
+def fits_version_1(kernel: Kernel) -> bool:
+    return type(kernel) in _FIRST_KERNELS.values() and all(map(fits_version_1, kernel.parts()))
+
+
+def to_json(value: object) -> object:
+    """JSON has no infinity, so it is written as null."""
+    return None if value == math.inf else _plain(value)
+
+
+def from_json(value: Any) -> Any:
+    return math.inf if value is None else value
 
 
 def write_classes(classes: Array | None, arrays: Arrays) -> list[Any] | None:

@@ -123,7 +123,7 @@ class SavedModel:
 def widened(model: SomeModel, width: int) -> SomeModel:
     """The same function of `width` features, where those that training lacked were 0 in every row."""
     extra = width - model.n_features
-    if extra <= 0 or isinstance(model.kernel, Precomputed):
+    if extra <= 0 or model.kernel.takes_any_data or isinstance(model.kernel, Precomputed):
         return model
     origin = None if model.origin is None else np.pad(model.origin, (0, extra))
     return model.with_points(_padded(model.points, extra), origin)

@@ -5,9 +5,11 @@ import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
+from ...kernels.rkhs import combinations
 from ...models.base import KernelModel
 from ...support.checks import Matrix
 from ...support.errors import InputError
+from ...support.items import Data
 
 Array = np.ndarray
 
@@ -15,12 +17,15 @@ _ROUNDING = 2e-7  # LIBSVM writes eight digits of each feature
 _DIRECTIONS = 6
 
 
-def rows_of_terms(model: KernelModel, X: Matrix, y: Array, weights: Array) -> Array:
+def rows_of_terms(model: KernelModel, X: Data, y: Array, weights: Array) -> Array:
     """A different row of positive weight for each term. `y` holds targets, or places among the model's classes."""
     live, terms = np.flatnonzero(weights), model.points.shape[0]
     if not terms:
         return live[:0]
-    sketches, sizes = _sketches(sp.vstack([sp.csr_array(model.points), sp.csr_array(X)[live]], format="csr"))
+    if model.kernel.takes_any_data:
+        sketches, sizes = _sketches_by_kernel(model, X[live])
+    else:
+        sketches, sizes = _sketches(sp.vstack([sp.csr_array(model.points), sp.csr_array(X[live])], format="csr"))
     points, point_of_term = np.unique(sketches[:terms], axis=0, return_inverse=True)
     distances, point_of_row = KDTree(points).query(sketches[terms:], p=np.inf)
     near = distances <= _ROUNDING * sizes[terms:]
@@ -50,6 +55,14 @@ def _sketches(X: Matrix) -> tuple[Array, Array]:
     directions = np.random.default_rng(0).uniform(-1, 1, (_DIRECTIONS, len(largest)))
     sketches = np.column_stack([np.bincount(row, values * each[column], X.shape[0]) for each in directions])
     return sketches, np.bincount(row, np.abs(values), X.shape[0])
+
+
+def _sketches_by_kernel(model: KernelModel, X: Data) -> tuple[Array, Array]:
+    """The values of a few fixed functions at the terms and at X. Points that the kernel cannot tell apart are alike."""
+    directions = np.random.default_rng(0).uniform(-1, 1, (_DIRECTIONS, model.points.shape[0]))
+    functions = combinations(model.kernel, model.points, sp.csr_array(directions))
+    sketches = np.concatenate([functions(model.points), functions(X)])
+    return sketches, np.abs(sketches).sum(axis=1) / 1000  # no digits were dropped, so only rounding separates them
 
 
 def _groups(numbers: Array, count: int) -> list[Array]:

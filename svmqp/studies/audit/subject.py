@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...duals.training import as_data
 from ...kernels import Precomputed, RKHSFunction
-from ...kernels.named import named_kernel
+from ...kernels.named import kernel_for_checks, named_kernel
 from ...kernels.rkhs import as_points
 from ...models import layout
 from ...models.base import KernelModel
@@ -47,10 +47,10 @@ class Subject:
 
 def subject_of(source: Any, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Subject:
     if hasattr(source, "get_params") and not hasattr(source, "named_steps") and not hasattr(source, "best_estimator_"):
-        return _of_estimator(source, as_data(X), y, sample_weight)
+        return _of_estimator(source, X, y, sample_weight)
     saved = load(source) if isinstance(source, str | PathLike) else as_saved(source)
     model, X = saved.prepared(X)
-    X = as_data(as_points(X, model.kernel, model.n_features))
+    X = as_data(as_points(X, model.kernel, model.n_features), model.kernel)
     weights = as_weights(sample_weight, X.shape[0])
     targets = _targets(model.task, model.classes, y, weights)
     exact, native = isinstance(model.kernel, Precomputed), saved.first_index is None
@@ -79,6 +79,7 @@ def _targets(task: str, classes: Array | None, y: ArrayLike | None, weights: Arr
 def _of_estimator(estimator: Any, X: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Subject:
     if not hasattr(estimator, "dual_coef_") or not hasattr(estimator, "support_"):
         raise InputError(f"audit needs a fitted kernel SVM, with dual_coef_ and support_, but got {estimator!r}.")
+    X = as_data(X, estimator.kernel)
     if any(ours != fitted for ours, fitted in zip(X.shape, estimator.shape_fit_)):
         raise InputError(
             f"X has shape {X.shape}, but the model was fitted on {tuple(estimator.shape_fit_)}; pass its training data."
@@ -109,7 +110,7 @@ def _support(estimator: Any, X: Matrix, weights: Array) -> Array:
     stored = getattr(estimator, "support_vectors_", ())
     as_given = hasattr(estimator, "model_") or support.max(initial=0) >= len(live)
     candidates = [support] if as_given else [live[support], support]
-    if callable(estimator.kernel) or not np.prod(np.shape(stored)):
+    if kernel_for_checks(estimator.kernel).takes_any_data or not np.prod(np.shape(stored)):
         return candidates[0]
     stored = sp.csr_array(stored, copy=True)
     stored.resize(len(support), X.shape[1])  # scikit-learn-intelex drops empty last columns
