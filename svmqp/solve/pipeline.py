@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compute.jit import expect_fit
 from ..compute.spread import spread
 from ..kkt import Certificate, certify
 from ..problem.qp import QP
@@ -36,6 +37,8 @@ def solve_one(qp: QP, request: Request, start: Iterate | None = None) -> Outcome
 
 
 def solve_batch(batch: Batch, plan: Plan) -> Outcomes:
+    qp = batch.typical
+    expect_fit(points=qp.gram.n, variables=len(batch) * qp.size, entry_work=qp.gram.cost)
     if batch.chained:
         return Outcomes(len(batch), [], dict(enumerate(_solve_chain([*map(batch.job, range(len(batch)))], plan))))
     deadline = monotonic() + plan.request.time_limit

@@ -126,6 +126,8 @@ def _choose(batch: Batch, qp: QP, request: Request) -> tuple[str, str]:
         return "smo", "the rows are on Dask workers"
     if qp.size > SMALL and len(set(qp.owner[: 2 * SMALL + 1].tolist())) > SMALL:  # twins count once
         return "smo", f"past {SMALL:,} points the native solver is far faster than a general one"
+    if batch.job(0).start is not None:
+        return "smo", "a general solver would make no use of the start"
     if request.tol > TIGHT:
         return "smo", f"a tolerance looser than {TIGHT:g} asks for speed"
     return "osqp", "the dual is small and the tolerance tight, so it is solved as declared in cvxpy"

@@ -51,7 +51,14 @@ DIALECTS = {
         only="primal_tol dual_tol zero_tol pivot_tol progress_tol cycle_tol iter_limit fval_bound eps_prox eta_prox",
     ),
     "CVXOPT": Dialect("cvxopt", (), "max_iters", 100, only="max_iters abstol reltol feastol refinement kktsolver"),
-    "QOCO": Dialect("qoco", ("abstol", "reltol"), "max_iters", 200),
+    "QOCO": Dialect(
+        "qoco",
+        ("abstol", "reltol"),
+        "max_iters",
+        200,
+        only="abstol abstol_inacc reltol reltol_inacc max_iters max_ir_iters ir_tol ruiz_iters algebra "
+        "kkt_dynamic_reg kkt_static_reg_A kkt_static_reg_G kkt_static_reg_P",
+    ),
     "ECOS": Dialect("ecos", ("abstol", "reltol", "feastol"), "max_iters", 100),
     "GUROBI": Dialect("gurobipy", seconds="TimeLimit"),
     "MOSEK": Dialect("Mosek"),
