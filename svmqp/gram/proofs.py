@@ -49,3 +49,6 @@ def digest(values: np.ndarray) -> bytes:
 @lru_cache(maxsize=256)
 def _record(signature: bytes) -> Findings:
     return Findings()
+
+
+forget_all = _record.cache_clear
