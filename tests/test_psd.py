@@ -13,7 +13,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import svmqp as sq
+from svmqp.compute import jit
 from svmqp.gram import centred
+from svmqp.gram.scan import scan
 from svmqp.kernels import Matern
 from svmqp.support import memory
 
@@ -84,12 +86,14 @@ def test_one_huge_point_excuses_nothing_among_the_others():
 
 @pytest.mark.parametrize("psd", [False, True])
 @pytest.mark.parametrize("dtype, size", [(np.float32, 1e-3), (np.float64, 1e-5)])
-@pytest.mark.parametrize("where", [np.s_[3, 70], np.triu_indices(120, 1)], ids=["one entry", "a triangle"])
-def test_an_asymmetry_that_is_no_rounding_is_refused(where, dtype, size, psd):
-    K = sq.RBF(0.05)(X).astype(dtype)
-    K[where] -= size
+@pytest.mark.parametrize("n", [120, 301])
+@pytest.mark.parametrize("where", ["one entry", "the last row", "a triangle"])
+def test_an_asymmetry_that_is_no_rounding_is_refused(where, n, dtype, size, psd):
+    points, y = blobs(n)
+    K = sq.RBF(0.05)(points).astype(dtype)
+    K[{"one entry": (3, 70), "the last row": (-1, -2), "a triangle": np.triu_indices(n, 1)}[where]] -= size
     with pytest.raises(sq.InputError, match="not symmetric"):
-        sq.c_svc(K, Y, sq.Precomputed(psd))
+        sq.c_svc(K, y, sq.Precomputed(psd))
 
 
 @pytest.mark.parametrize("psd", [False, True])
@@ -177,6 +181,17 @@ def test_any_dense_gram_is_psd_and_matches_its_model(seed, kernel):
     close(gram.product(every, every, c), gram.matrix @ c, 1e-11)
     close(gram.function(c)(points) + gram.offset(c), gram.matrix @ c, 1e-10)
     assert (gram.magnitude(every, every, c) >= np.abs(gram.matrix) @ np.abs(c) - 1e-11).all()
+
+
+@pytest.mark.parametrize("engine", ["always", "never"])
+def test_a_scan_agrees_with_the_survey(engine):
+    K = sq.Linear()(blobs(303)[0])
+    with jit.policy(engine):
+        first, bounded = scan(K, None), scan(K, 1.001 * K.diagonal())
+        K[300, 301] = K[301, 300] = 1.01 * (K[300, 300] * K[301, 301]) ** 0.5
+        second = scan(K, 1.001 * K.diagonal())
+    assert first.survey == (K.diagonal().max(), 0, 1) and bounded.survey is not None and second.survey is None
+    assert first.signature == bounded.signature != second.signature
 
 
 def test_a_grid_search_proves_each_matrix_once(monkeypatch):

@@ -16,7 +16,7 @@ Array = np.ndarray
 
 _WORTH_READING = 0.7  # the share of a symmetric block's rows that must be stored, since computing it takes only half
 _NARROW = 0.3  # a product for less than this share of the points gets shorter rows of its own
-_OUTER_SHARE = 3 / 4  # of a limited room; the rest is for those shorter rows
+_OUTER_SHARE = 3 / 4  # of the room; the rest is for those shorter rows
 
 
 class Cached(Wrapper):
@@ -63,7 +63,8 @@ class RowCache(Wrapper):
         self.cost = source.cost / 2  # about half of a block's rows are found here
         self.place = np.full(source.n, -1)
         self.place[points] = np.arange(len(points))
-        self.shelf = room.shelf(source.n, len(points), len(points), source.dtype, 1 if outer else _OUTER_SHARE)
+        share = 1 - _OUTER_SHARE if outer else _OUTER_SHARE
+        self.shelf = room.shelf(source.n, len(points), len(points), source.dtype, share)
         self._compute = source.rows_over(points)
         self._outer = outer and weakref.proxy(outer)  # a cycle would keep the rows alive after the solve
         self._inner: RowCache | None = None

@@ -24,6 +24,7 @@ from .trust import Claim, lenient_diagonal
 
 Array = np.ndarray
 
+_CACHE_BYTES = 400_000_000  # for the narrowest rows worth caching; an entry that saves more time is worth more memory
 _FAR = 10  # standard deviations from the origin, past which a feature is centred
 _WIDEST_ORIGIN = 1 << 22  # features; an origin is a dense vector, which must not outweigh sparse data
 
@@ -53,6 +54,8 @@ class FormulaGram(Gram, Wrapper):
         self.kernel, self.X, self.origin, self.room = kernel, X, origin, Room()
         self.computed = _computing(kernel, X, origin, self.room)
         require_representable(self.computed.diagonal, kernel)
+        if isinstance(self.computed, Computed):
+            self.room.usual = _CACHE_BYTES * max(1, self.computed.points.width / costs.CACHED_WIDTH)
         if kernel.psd_on_trust:
             self.claim = _claim_about(self.computed)
         Wrapper.__init__(self, _keeping(self.computed, self.room))

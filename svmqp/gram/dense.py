@@ -1,5 +1,6 @@
 """A Gram matrix that is held whole: a precomputed one, or one that has to be proved PSD or made so."""
 
+import hashlib
 from copy import copy
 
 import numpy as np
@@ -7,15 +8,16 @@ import scipy.sparse as sp
 
 from ..kernels import Kernel, Precomputed
 from ..kernels.check import EIGH_COPIES
-from ..kernels.rounding import Rounding, precision_of, survey
+from ..kernels.rounding import Rounding, Survey, precision_of, survey
 from ..support.checks import as_matrix
 from ..support.items import Data
 from .base import Gram, require_representable
 from .centred import Centred, repair_of
 from .operator import Operator, Wrapper
 from .projection import PartlyProjected, Projection, clipped, require_room
-from .proofs import Findings, digest, findings_about
+from .proofs import findings_about
 from .rows import add_rows, read_block
+from .scan import scan
 from .stored import Explicit
 from .symmetry import as_square, evened_out, require_symmetric
 from .trust import Claim, disproved, lenient_diagonal
@@ -41,10 +43,12 @@ class DenseGram(Gram, Wrapper):
         if not kernel.psd:
             self._require_room(live)
         raw = as_square(X if isinstance(kernel, Precomputed) else kernel(X))
-        self._findings = Findings() if kernel.psd else findings_about(raw)
-        self._rounding = self._findings.recall(
-            ("rounding", kernel.parts() and repr(kernel)), lambda: self._examine(raw)
-        )
+        has_minors = kernel.psd and np.isfinite(raw.diagonal()).all()
+        bounds = lenient_diagonal(raw.diagonal()) if has_minors else None
+        signature, found = scan(raw, bounds)
+        self._findings = findings_about(signature)
+        found = found or self._findings.recall(("survey", has_minors), lambda: survey(raw, bounds))
+        self._rounding = self._examine(raw, found)
         self.raw = evened_out(raw, self._rounding)
         self._train_on(live)
         if kernel.psd:
@@ -61,11 +65,9 @@ class DenseGram(Gram, Wrapper):
             if repair_of(K, rounding, self.sum_to_zero) is None:
                 require_room(n, own + share * EIGH_COPIES)
 
-    def _examine(self, raw: Array) -> Rounding:
+    def _examine(self, raw: Array, found: Survey) -> Rounding:
         """The errors that the matrix may hold, once it has passed every test that takes a single pass."""
         kernel = self.kernel
-        has_minors = kernel.psd and np.isfinite(raw.diagonal()).all()
-        found = survey(raw, lenient_diagonal(raw.diagonal()) if has_minors else None)
         if not found.largest < 1e150:
             as_matrix(raw, "X" if isinstance(kernel, Precomputed) else "The Gram matrix")
             require_representable(np.maximum(raw.max(axis=1), -raw.min(axis=1)), kernel)
@@ -83,7 +85,7 @@ class DenseGram(Gram, Wrapper):
         """The operator for training on the live points. It sets `projection`, `constant` and `means`."""
         raw, is_whole = self.raw, len(live) == len(self.raw)
         K = raw if is_whole else read_block(raw, live, live)
-        question = digest(np.ascontiguousarray(live)), self.sum_to_zero, self._rounding.precision
+        question = hashlib.sha256(live.tobytes()).digest(), self.sum_to_zero, self._rounding.precision
         repair = self._findings.recall(question, lambda: repair_of(K, self._rounding, self.sum_to_zero))
         if repair is None:
             self.projection = projection = clipped(K)

@@ -15,29 +15,36 @@ _WATCHED_BYTES = 1 << 26  # by which a cache grows between two looks at the memo
 
 
 class Room:
-    """At most `limit` bytes for all the caches of one Gram matrix together, and never more than is at hand."""
+    """The bytes for all the caches of one Gram matrix together: the user's `limit`, or else the `usual` amount.
 
-    def __init__(self, limit: float = np.inf) -> None:
-        self.limit = limit
+    Neither is granted unless it is at hand.
+    """
+
+    def __init__(self, usual: float = np.inf, limit: float | None = None) -> None:
+        self.usual, self.limit = usual, limit
         self._shelves: list[weakref.ref[Shelf]] = []
         self._lock = threading.Lock()
+
+    @property
+    def total(self) -> float:
+        return self.usual if self.limit is None else self.limit
 
     def granted(self, size: float) -> int:
         """As much of `size` bytes as one more cache may take."""
         taken = sum(shelf.rows.nbytes for each in self._shelves if (shelf := each()) is not None)
-        return affordable(max(0, min(size, self.limit - taken)), _SHARE if self.limit == np.inf else 3 * _SHARE)
+        return affordable(max(0, min(size, self.total - taken)), _SHARE if self.limit is None else 3 * _SHARE)
 
     def shelf(self, n: int, height: int, width: int, dtype: type[np.floating], share: float = 1) -> "Shelf":
-        """Space for up to `height` rows that belong to any of n points, within a `share` of the limit."""
+        """Space for up to `height` rows that belong to any of n points, within a `share` of the total."""
         row_bytes = padded(width, dtype) * np.dtype(dtype).itemsize
         with self._lock:
-            size = self.granted(min(height * row_bytes, share * self.limit))
+            size = self.granted(min(height * row_bytes, share * self.total))
             shelf = Shelf(n, empty_block(size // row_bytes, width, dtype))
             self._shelves = [*(each for each in self._shelves if each() is not None), weakref.ref(shelf)]
         return shelf
 
-    def __reduce__(self) -> tuple[type, tuple[float]]:
-        return Room, (self.limit,)
+    def __reduce__(self) -> tuple[type, tuple[float, float | None]]:
+        return Room, (self.usual, self.limit)
 
 
 class Shelf:

@@ -31,6 +31,9 @@ class Explicit(Operator):
     def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
         return magnitude_by_blocks(self, rows, columns, coef)
 
+    def rough(self, rows: Array) -> Operator:
+        return Float32(self, self) if fits_float32(self.diagonal) else self
+
 
 def magnitude_by_blocks(gram: Operator, rows: Array, columns: Array, coef: Array) -> Array:
     """`Operator.magnitude` from the entries themselves, in bounded memory."""

@@ -33,13 +33,16 @@ class Claim:
         return cls(sample, gram.block(sample, sample))
 
     def test(self, gram: Operator, points: Array) -> None:
-        """Test the block of these points or, if that would take as long as a fit, even parts that cover them."""
-        if not np.isin(points, self._passed, kind="table").all():
-            parts = -(-len(points) // TESTED_BLOCK)
-            for first in range(parts):
-                part = np.ascontiguousarray(points[first::parts])
-                self._test_block(gram.block(part, part))
-            self._passed = points
+        """Test the block of these points or, if that would take as long as a fit, smaller ones that cover them."""
+        if np.isin(points, self._passed, kind="table").all():
+            return
+        count = 1 if len(points) <= TESTED_BLOCK else -(-2 * len(points) // TESTED_BLOCK)
+        # Runs of neighbours are quick to read. Two distant ones make a part, since rows are often sorted by class.
+        runs = np.array_split(points, 2 * count)
+        for near, far in zip(runs[:count], runs[count:]):
+            part = np.concatenate([near, far])
+            self._test_block(gram.block(part, part))
+        self._passed = points
 
     def _test_block(self, K: Array) -> None:
         if cholesky(K, _LENIENCE * self._rounding.allowance(K)) is None:
