@@ -86,6 +86,11 @@ def spend(seconds: float) -> None:
     _engine.spent += seconds
 
 
+def spent() -> float:
+    """The estimated seconds of all the work that has been counted."""
+    return _engine.spent
+
+
 class Compilable(Generic[Arguments, Result]):
     """A function with its two meanings. Each is prepared when it is first needed."""
 
