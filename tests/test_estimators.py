@@ -1,5 +1,6 @@
 import multiprocessing
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -61,7 +62,9 @@ def test_check_estimator(model):
 def test_defaults_and_attributes_are_scikit_learns(form, kernel):
     problem = example(form, 61)
     ours, theirs = (getattr(library, ESTIMATORS[form])(kernel=kernel) for library in (sq, svm))
-    defaults = {name: value for name, value in theirs.get_params().items() if value != "deprecated"}
+    defaults = {name: value for name, value in theirs.get_params().items() if value != "deprecated"} | {
+        "cache_size": None
+    }
     assert defaults.items() <= ours.get_params().items()
     ours.fit(problem.X, problem.y), theirs.set_params(tol=1e-9).fit(problem.X, problem.y)
     assert ours.kkt_.ok and ours.kkt_.violation < 1e-8
@@ -189,6 +192,31 @@ def test_a_warm_start_resumes_and_survives_new_data():
         close(values(model.fit(*data), data[0]), values(sq.SVC().fit(*data), data[0]))
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_crammer_singer_is_liblinears(classes):
+    (X, y), weights = clusters(60, classes), np.resize([1.0, 2, 0, 1, 1], 60)
+    ours = sq.SVC(kernel="linear", C=0.5, multiclass="crammer_singer").fit(X, y, weights)
+    theirs = svm.LinearSVC(C=0.5, multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**6)
+    theirs.fit(*(np.repeat(part, weights.astype(int), axis=0) for part in (X, y)))
+    close(ours.coef_, theirs.coef_, 1e-5)
+    close(values(ours, X), values(theirs, X), 1e-4)
+    assert ours.kkt_.ok and sq.audit(ours, X, y, weights).ok and not sq.audit(ours, X, y, weights, C=0.01).ok
+    search = sq.SVCCV([0.01, 0.5], cv=2, multiclass="crammer_singer").fit(X, y)
+    expected = GridSearchCV(sq.SVC(multiclass="crammer_singer"), {"C": [0.01, 0.5]}, cv=2).fit(X, y)
+    close(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
+
+
+def test_cache_size_limits_the_kernel_values_that_are_kept():
+    (X, y), peaks, fits = blobs(2000, 400), [], []
+    for megabytes in None, 1, None:  # the first fit may compile
+        tracemalloc.start()
+        fits.append(sq.SVC(cache_size=megabytes).fit(X, y))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < peaks[2] - 1e7
+    close(values(fits[1], X), values(fits[2], X), 1e-2)
+
+
 def test_only_verbose_prints(capfd):
     sq.SVC().fit(*clusters()).predict(fresh(2))
     assert capfd.readouterr() == ("", "")
@@ -204,6 +232,8 @@ def test_only_verbose_prints(capfd):
         {"gamma": "big"},
         {"gamma": -1},
         {"tol": 0},
+        {"cache_size": -1},
+        {"multiclass": "all"},
         {"probability": "yes"},
         {"max_iter": -2},
     ],

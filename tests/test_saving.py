@@ -176,7 +176,6 @@ def test_a_file_has_the_lowest_version_that_holds_it_and_its_pairs_keep_their_si
     assert np.array_equal(sq.load("old.npz").decision_function(Z), -svc.decision_function(Z))
 
 
-@pytest.mark.xfail(reason="not yet")
 def test_loading_and_predicting_a_few_rows_loads_no_heavy_library():
     sq.save(make_pipeline(StandardScaler(), sq.SVC(probability=True)).fit(X, THREE), "pipeline")
     sq.save(sq.SVDD(kernel=COMPOSED).fit(sp.csr_array(X)), "ball")

@@ -51,6 +51,7 @@ class KernelMachine(Convertible, BaseEstimator):
     degree: int
     coef0: float
     tol: float
+    cache_size: float | None
     max_iter: int
     verbose: bool | int
     solver: Solver
@@ -64,6 +65,13 @@ class KernelMachine(Convertible, BaseEstimator):
     def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
         raise NotImplementedError
 
+    def _problem(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
+        """The dual, ready to be solved."""
+        dual = self._dual(X, y, sample_weight)
+        if self.cache_size is not None:
+            dual.gram.limit_cache(self.cache_size)
+        return dual
+
     def _kernel(self, X: Data, weights: Array) -> Kernel:
         return named_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, weights)
 
@@ -73,8 +81,9 @@ class KernelMachine(Convertible, BaseEstimator):
         for name in "model_", "kkt_", *_DERIVED:  # a fit that fails must not leave the old model under new metadata
             self.__dict__.pop(name, None)
         X, y = self._training_data(X, y)
-        dual = self._dual(X, y, sample_weight)
-        solution = dual.solve(self.solver, self.tol, start=dual.resumable(previous), **self._options(X))
+        dual = self._problem(X, y, sample_weight)
+        start: Any = dual.resumable(previous)  # each kind of dual gives the kind of start that it takes
+        solution = dual.solve(self.solver, self.tol, start=start, **self._options(X))
         self._calibrate(X, y, sample_weight)
         return self._adopt(solution, X, y)
 
@@ -222,8 +231,10 @@ def _rows_of_terms(solution: AnySolution) -> Array:
     """The training rows behind the model's terms. A PSD projection spreads the support vectors' share over all rows."""
     if solution.model.kernel.psd:
         return solution.support
+    if isinstance(solution, Solution):  # the functions of one dual share a projection
+        return np.unique(np.concatenate([solution.dual.gram.expansion(c)[0] for c in np.atleast_2d(solution.coef)]))
     rows = []
-    for part in solution.solutions.values() if isinstance(solution, MulticlassSolution) else [solution]:
+    for part in solution.solutions.values():
         training = part.formulation.training
         rows.append(training.gram.expansion(np.bincount(training.rows, part.coef, training.gram.n))[0])
     return np.unique(np.concatenate(rows))

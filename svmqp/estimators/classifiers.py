@@ -1,7 +1,7 @@
 """SVC and NuSVC."""
 
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +13,17 @@ from ..duals import forms
 from ..duals.multiclass import classifier
 from ..duals.multiclass.problems import Form
 from ..duals.training import class_factors, weigh_classes
+from ..kernels import Kernel, RKHSFunction
 from ..models.layout import against_others
+from ..models.model import Model
 from ..support.checks import Matrix, as_flag, as_labels, as_number, as_weights
 from ..support.errors import InfeasibleError, InputError
 from ..support.items import Data, given
 from .base import AnyDual, AnySolution, ClassWeight, KernelChoice, KernelMachine, Location, Solver
 
 Array = np.ndarray
+Labels = tuple[Array, Array, Array]
+"""The classes, each row's place among them, and each row's weight."""
 
 
 class _Classifier(ClassifierMixin, KernelMachine):
@@ -27,22 +31,26 @@ class _Classifier(ClassifierMixin, KernelMachine):
     probability: bool | str
     decision_function_shape: str
     multiclass: str
+    _strategies: ClassVar[tuple[str, ...]] = ("ovo", "ovr")
 
     def _form(self) -> Form:
         """What turns two classes into a formulation."""
         raise NotImplementedError
 
     def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
-        for name in "decision_function_shape", "multiclass":
-            if getattr(self, name) not in ("ovo", "ovr"):
-                raise InputError(f"{name} must be 'ovo' or 'ovr', but got {getattr(self, name)!r}.")
+        for name, choices in ("decision_function_shape", ("ovo", "ovr")), ("multiclass", self._strategies):
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, but got {getattr(self, name)!r}.")
         weights, (classes, codes) = as_weights(sample_weight, X.shape[0]), as_labels(y, X.shape[0])
         if classes.dtype.kind == "f" and len(classes) > 2 and (classes != classes.round()).any():
             raise InputError("Unknown label type: continuous. y holds quantities, not classes; use SVR.")
         factors = class_factors(self.class_weight, classes, codes, weights)
         labels = self.classes_, _, _ = weigh_classes(classes, codes, weights * factors[codes])
         self.class_weight_ = factors[classes.searchsorted(self.classes_)]
-        return classifier(X, self._kernel(X, weights), labels, self.multiclass, self._form())
+        return self._dual_of(X, self._kernel(X, weights), labels)
+
+    def _dual_of(self, X: Data, kernel: Kernel, labels: Labels) -> AnyDual:
+        return classifier(X, kernel, labels, self.multiclass, self._form())
 
     def _adopt(self, solution: AnySolution, X: Data, y: ArrayLike | None) -> Self:
         """As in scikit-learn, the support vectors are sorted by class."""
@@ -109,11 +117,13 @@ class _Classifier(ClassifierMixin, KernelMachine):
 class SVC(_Classifier):
     """C-support vector classification, with scikit-learn's parameters and a certificate, `kkt_`.
 
-    `multiclass` is "ovo" or "ovr". `solver`, `time_limit` and `checkpoint` are those of `Dual.solve`.
-    `shrinking`, `cache_size`, `break_ties` and `random_state` are accepted and have no effect.
+    `multiclass` is "ovo", "ovr" or "crammer_singer". `solver`, `time_limit` and `checkpoint` are those of `Dual.solve`.
+    `cache_size` is in MB, and by default follows the memory at hand. `shrinking`, `break_ties` and `random_state` are
+    accepted and have no effect.
     """
 
     C: float
+    _strategies = ("ovo", "ovr", "crammer_singer")
 
     def __init__(
         self,
@@ -125,7 +135,7 @@ class SVC(_Classifier):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         verbose: bool | int = False,
         max_iter: int = -1,
         class_weight: ClassWeight = None,
@@ -144,6 +154,22 @@ class SVC(_Classifier):
     def _form(self) -> Form:
         return partial(forms.c_svc, C=self.C)
 
+    def _dual_of(self, X: Data, kernel: Kernel, labels: Labels) -> AnyDual:
+        if self.multiclass != "crammer_singer":
+            return super()._dual_of(X, kernel, labels)
+        from ..duals.crammer_singer import crammer_singer  # it loads cvxpy
+
+        classes, codes, weights = labels
+        return crammer_singer(given(X), classes[codes], kernel, self.C, sample_weight=weights)
+
+    def _adopt(self, solution: AnySolution, X: Data, y: ArrayLike | None) -> Self:
+        super()._adopt(solution, X, y)
+        if len(self.classes_) == 2 and (model := self.model_).strategy is not None:
+            # Crammer and Singer have a function for each class, and scikit-learn expects one: their difference.
+            w = RKHSFunction(model.kernel, model.points, model.coef.T @ np.array([-1.0, 1.0]), owned=True)
+            self.model_ = Model(w, model.offsets[1] - model.offsets[0], model.task, model.classes, model.origin)
+        return self
+
 
 class NuSVC(_Classifier):
     """ν-support vector classification; see `SVC`. A ν that is too large for some pair of classes is an error."""
@@ -160,7 +186,7 @@ class NuSVC(_Classifier):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         verbose: bool | int = False,
         max_iter: int = -1,
         class_weight: ClassWeight = None,

@@ -152,7 +152,7 @@ class _Search(Convertible, BaseEstimator):
         preprocessor, seen = self._preprocessed(seen, y[train])
         unseen = unseen if preprocessor is None else preprocessor.transform(unseen)
         seen, unseen = (as_data(part, self.kernel, copy=False) for part in (seen, unseen))
-        dual = estimator._dual(seen, y[train], None if weights is None else weights[train])
+        dual = estimator._problem(seen, y[train], None if weights is None else weights[train])
         parts = [(unseen, test), (seen, train)] if self.return_train_score else [(unseen, test)]
 
         def score(solution: AnySolution) -> list[float]:
@@ -230,6 +230,7 @@ class SVCCV(ClassifierMixin, _Search):
         refit: Refit = True,
         return_train_score: bool = False,
         tol: float = 1e-3,
+        cache_size: float | None = None,
         solver: Solver = "auto",
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
@@ -274,6 +275,7 @@ class SVRCV(RegressorMixin, _Search):
         refit: Refit = True,
         return_train_score: bool = False,
         tol: float = 1e-3,
+        cache_size: float | None = None,
         solver: Solver = "auto",
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})

@@ -18,6 +18,7 @@ _CLASSIFIER, _REGRESSOR = ("class_weight", "C", "loss", "intercept"), ("C", "eps
 PARAMETERS = {
     "c_svc": _CLASSIFIER,
     "nu_svc": ("class_weight", "nu"),
+    "crammer_singer": ("class_weight", "C", "intercept"),
     "epsilon_svr": _REGRESSOR,
     "quantile_svr": (*_REGRESSOR, "quantile"),
     "nu_svr": ("C", "nu"),

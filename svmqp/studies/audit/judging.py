@@ -74,6 +74,8 @@ def _certificates(
     options: dict[str, Any] = {key: value for key, value in statement.parameters.items() if key != "class_weight"}
     options |= {"kernel": model.kernel, "sample_weight": weights_with_classes(subject, statement.parameters)}
     data = [subject.X] if model.task == "novelty" else [subject.X, subject.y]
+    if statement.formulation == "crammer_singer":
+        return _compare_with_crammer_singer(subject, options, tol)
     if isinstance(model, Model):
         dual = getattr(duals, statement.formulation)(*data, **options)
         return _judge(dual, model, subject.rows, subject, inferred, tol)
@@ -105,12 +107,22 @@ def _judge(
         solution = dual.solve("smo", tol, exact=True)
         kkt = solution.kkt
     low, high = np.subtract(solution.intercept_interval, solution.intercept)
-    shift = model.intercept - solution.model.intercept
+    shift = model.intercept - float(solution.model.intercepts[0])
     miss = max(low - shift, shift - high)
     if projected or subject.rounded:
         values = model.decision_function(subject.X[training.rows]) - shift
         miss = max(miss, np.abs(values - solution.decision_values)[training.weights > 0].max())
     return replace(kkt, violation=max(kkt.violation, float(miss * solution.scale / kkt.unit)))
+
+
+def _compare_with_crammer_singer(subject: Subject, options: dict[str, Any], tol: float) -> Certificate:
+    """The optimum's certificate, with the model's distance from it as a violation."""
+    from ...duals.crammer_singer import crammer_singer  # it loads cvxpy
+
+    solution = crammer_singer(subject.X, subject.y, **options).solve("smo", tol, exact=True)
+    optimal = solution.decision_values if subject.model.strategy else np.diff(solution.decision_values)
+    miss = np.abs(subject.model.problem_values(subject.X) - optimal)[subject.weights > 0].max()
+    return replace(solution.kkt, violation=max(solution.kkt.violation, float(miss / solution.kkt.unit)))
 
 
 def _alpha(dual: Dual, coef: Array) -> Array:
