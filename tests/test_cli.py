@@ -11,12 +11,14 @@ import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import svmqp as sq
+from svmqp import kernels
 from svmqp.cli import main
 
 random = np.random.default_rng(0)
@@ -73,6 +75,8 @@ def rows_of(text):
         ("two.csv --kernel linear --scale none -C 2", lambda: sq.c_svc(X, TWO, C=2)),
         ("two.csv --kernel sigmoid --gamma 0.1 --coef0 -1e-1", lambda: sq.c_svc(S, TWO, sq.Sigmoid(0.1, -0.1))),
         ("two.csv --kernel poly --degree 2 --coef0 1", lambda: sq.c_svc(S, TWO, sq.Polynomial(2, 1 / 3, 1))),
+        ("two.csv --kernel matern --sigma 2 --smoothness 2.5", lambda: sq.c_svc(S, TWO, kernels.Matern(2.5, 2))),
+        ("two.csv --kernel linear --normalize", lambda: sq.c_svc(S, TWO, sq.Linear().normalized())),
         ("values.csv --epsilon 0.3 -C 1", lambda: sq.epsilon_svr(S, VALUES, RBF, epsilon=0.3)),
         ("values.csv --nu 0.3 -C 2", lambda: sq.nu_svr(S, VALUES, RBF, 2, 0.3)),
         ("values.csv --quantile 0.8 -C 1", lambda: sq.quantile_svr(S, VALUES, RBF, quantile=0.8)),
@@ -98,6 +102,35 @@ def test_every_formulation_and_kernel_gives_the_librarys_model(run, record, line
     np.testing.assert_allclose(record("predict m.npz points.csv --decision")["decision"], expected, atol=1e-5)
     np.testing.assert_allclose(sq.load("m.npz").decision_function(X), expected, atol=1e-5)
     assert f"support vectors  {len(solution.support)}" in run(f"solve {line} --solver smo")
+
+
+@pytest.mark.parametrize(
+    "name, kernel",
+    [
+        ("tanimoto", kernels.Tanimoto()),
+        ("chi2 --gamma 2", kernels.ChiSquared(2)),
+        ("intersection", kernels.Intersection()),
+    ],
+)
+def test_kernels_on_counts_get_them_unscaled(record, name, kernel):
+    np.savez("counts.npz", X=abs(X).round(), y=TWO)
+    expected = sq.c_svc(abs(X).round(), TWO, kernel).solve("smo").objective
+    assert record(f"solve counts.npz --kernel {name} --solver smo")["objective"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name, y", [("dna.csv", TWO), ("dna.npz", THREE)])
+def test_strings(run, record, name, y):
+    strings = ["".join(letters) for letters in np.random.default_rng(0).choice(list("ACGT"), (60, 15))]
+    pd.DataFrame({"id": range(60), "dna": strings, "y": y}).to_csv("dna.csv", index=False)
+    np.savez("dna.npz", X=np.array(strings, "S"), y=y)
+    counts = CountVectorizer(analyzer="char", ngram_range=(2, 2)).fit_transform(strings)
+    expected = sq.SVC(kernel="linear").fit(counts, y).decision_function(counts)
+    run(f"solve {name} --kernel spectrum --degree 2 --save m --test {name} --explain --report r.html --residuals r.csv")
+    np.testing.assert_allclose(record(f"predict m {name} --decision")["decision"], expected, atol=1e-5)
+    np.testing.assert_allclose(sq.load("m").decision_function(strings), expected, atol=1e-5)
+    assert record(f"audit m {name}")["kkt"]["ok"]
+    assert record(f"tune {name} --kernel spectrum --normalize -C 1,2")["kernel"]["normalized"]
+    run(f"solve {name}", code=2)
 
 
 def test_closed_forms(run, record):

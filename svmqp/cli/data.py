@@ -9,7 +9,7 @@ from ..io.read import read
 from ..io.recipe import Dataset
 from ..io.table import ReadOptions, Table
 from ..support.errors import InputError
-from .options import FORMULATIONS
+from .options import FORMULATIONS, UNSCALED_KERNELS
 
 PREPROCESSING = ("target", "scale", "missing", "ignore", "keep", "categorical")
 
@@ -25,10 +25,14 @@ def training_data(table: Table, args: Namespace) -> Dataset:
     prepared = partial(
         prepare, table, task=task, target=args.target, ignore=args.ignore or (), categorical=args.categorical or ()
     )
+    if args.kernel in ("precomputed", "spectrum") and args.scale not in (None, "none"):
+        raise InputError(
+            f"--scale does not apply to the {args.kernel} kernel, whose data are used as they are. Drop it."
+        )
     if args.kernel != "precomputed":
-        return prepared(scale=args.scale, missing=args.missing or "fill", keep=args.keep or ())
-    if args.scale not in (None, "none"):
-        raise InputError("--scale does not apply to a precomputed kernel, whose values are used as they are. Drop it.")
+        scale = args.scale or ("none" if args.kernel in UNSCALED_KERNELS else None)
+        strings = args.kernel == "spectrum"
+        return prepared(scale=scale, missing=args.missing or "fill", keep=args.keep or (), strings=strings)
     numbers = [column.name for column in table.columns if not column.is_text.any()]  # kernel values are never ids
     # Index 0 holds serial numbers, unless the file is a square matrix that counts its columns from 0.
     X = table.sparse

@@ -10,6 +10,7 @@ from ..io.table import ReadOptions
 from ..support.errors import InputError
 from .codes import Reply
 from .data import PREPROCESSING, read_table, training_data
+from .options import UNSCALED_KERNELS
 from .output import bullets
 from .problem import kernel_choice, make_kernel
 
@@ -17,8 +18,8 @@ from .problem import kernel_choice, make_kernel
 def run(args: Namespace) -> Reply:
     name, parameters = kernel_choice(args)
     start = {key: value for key in ("C", "solver") if (value := getattr(args, key)) is not None}
-    if name == "precomputed":
-        raise InputError("The explorer evaluates the kernel at new points, so it cannot be precomputed. Name another.")
+    if name in UNSCALED_KERNELS:
+        raise InputError(f"The explorer evaluates the kernel all over a plane, so it cannot be {name}. Name another.")
     if args.data is not None:
         data = training_data(read_table(args.data, args), args)
         target = data.recipe.target
@@ -33,7 +34,7 @@ def run(args: Namespace) -> Reply:
         for key in "task", *PREPROCESSING, *(field.name for field in fields(ReadOptions)):
             if getattr(args, key):
                 raise InputError(f"--{key} applies only to DATA. Name a file or a built-in set, or drop the option.")
-    if any(getattr(args, key) is not None for key in parameters):
+    if name == "matern" or any(getattr(args, key) is not None for key in parameters):
         start["kernel"] = make_kernel(name, parameters, start.get("X", np.zeros((1, 2))))
     elif args.kernel is not None:
         start["kernel"] = name

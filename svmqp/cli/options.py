@@ -33,7 +33,14 @@ KERNELS = {
     "laplacian": ("gamma", "sigma"),
     "sigmoid": ("gamma", "coef0"),
     "precomputed": (),
+    "matern": ("gamma", "sigma", "smoothness"),
+    "tanimoto": (),
+    "chi2": ("gamma",),
+    "intersection": (),
+    "spectrum": ("degree",),
 }
+UNSCALED_KERNELS = ("precomputed", "tanimoto", "chi2", "intersection", "spectrum")
+"""Their data are kernel values, counts or strings, which standardising would spoil."""
 GRIDS: dict[str, list[float | str]] = {
     "C": [0.1, 1.0, 10.0, 100.0],
     "nu": [0.1, 0.3, 0.5],
@@ -236,8 +243,20 @@ def _kernel(command: ArgumentParser, grid: bool) -> None:
     add = command.add_argument_group("kernel").add_argument
     _choice(add, "--kernel", KERNELS, "default: rbf")
     _tunable(add, ["--gamma"], grid, "a number, scale for 1/(features * variance), or auto for 1/features", "scale")
-    _tunable(add, ["--sigma"], grid, "the width, in place of gamma: rbf has gamma = 1/(2 sigma^2), laplacian 1/sigma")
-    add("--degree", type=int, metavar="D", help="of poly, (gamma x.z + coef0)^degree (default: 3)")
+    _tunable(
+        add,
+        ["--sigma"],
+        grid,
+        "the width, in place of gamma: rbf has gamma = 1/(2 sigma^2), laplacian 1/sigma, matern 1/sigma^2",
+    )
+    add(
+        "--degree",
+        type=int,
+        metavar="D",
+        help="of poly, (gamma x.z + coef0)^degree; or the length of spectrum's substrings (default: 3)",
+    )
+    add("--smoothness", type=values.number, metavar="NU", help="of matern (default: 1.5)")
+    add("--normalize", action="store_true", help="use k(x, z) / sqrt(k(x, x) k(z, z))")
     add(
         "--coef0", type=values.number, metavar="R", help="of poly, and of sigmoid, tanh(gamma x.z + coef0) (default: 0)"
     )
@@ -292,7 +311,12 @@ def _tables(command: ArgumentParser) -> None:
     add = command.add_argument_group("preprocessing", "COL is a name, or a position from 1.").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
     _choice(add, "--task", dict.fromkeys(FORMULATIONS.values()), "default: inferred from the target")
-    _choice(add, "--scale", ("standard", "range", "none"), "default: standard for tables, none for sparse data")
+    _choice(
+        add,
+        "--scale",
+        ("standard", "range", "none"),
+        "default: standard for tables, none for sparse data and for kernels on counts",
+    )
     _choice(add, "--missing", ("fill", "drop", "error"), "for rows with missing cells; default: fill")
     for name, meaning in (
         ("ignore", "leave this column out"),

@@ -3,7 +3,7 @@
 import inspect
 import math
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,15 +12,16 @@ import numpy as np
 from .. import duals
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual, one_vs_one, one_vs_rest
+from ..duals.training import as_data
 from ..io import cells
 from ..io.recipe import Dataset, Target
 from ..io.table import Table, listing
-from ..kernels import RBF, Kernel, Laplacian
-from ..kernels.named import named_kernel
-from ..support.checks import Matrix, as_matrix
+from ..kernels import RBF, Kernel, Laplacian, Matern
+from ..kernels.named import kernel_for_checks, named_kernel
+from ..support.checks import Matrix
 from ..support.errors import InputError
 from .data import read_table, training_data
-from .options import FORMULATIONS, KERNELS
+from .options import FORMULATIONS, KERNELS, UNSCALED_KERNELS
 
 Label = float | str
 Setting = float | str | dict[Label, float] | None
@@ -36,7 +37,7 @@ _PARAMETERS = {
     "class_weight": "--class-weight",
 }
 _IN_TARGET_UNITS = ("C", "epsilon")
-_KERNEL_DEFAULTS: dict[str, Setting] = {"gamma": "scale", "sigma": None, "degree": 3, "coef0": 0.0}
+_KERNEL_DEFAULTS: dict[str, Setting] = {"gamma": "scale", "sigma": None, "degree": 3, "coef0": 0.0, "smoothness": 1.5}
 _NORMAL_QUARTILE = 1.15  # three quarters of a normal distribution lie within this many deviations of its centre
 
 
@@ -103,7 +104,7 @@ class Problem:
 
     @property
     def kernel_is_scalable(self) -> bool:
-        return self.kernel != "precomputed"
+        return self.kernel not in UNSCALED_KERNELS
 
     @property
     def dual_count(self) -> int:
@@ -133,11 +134,11 @@ class Problem:
         kernel = make_kernel(self.kernel, self.kernel_parameters, X)
         return build(*operands, kernel, sample_weight=weights, **parameters)
 
-    def spell(self, y: Sequence[Label] | np.ndarray) -> list[str]:
+    def spell(self, y: Sequence[Hashable] | np.ndarray) -> list[str]:
         """Values of the target as they were typed."""
         return self.data.recipe.target.spell(y) if self.data.recipe.target else []
 
-    def title(self, key: Label | tuple[Label, Label]) -> str:
+    def title(self, key: Hashable) -> str:
         """The name of one of a multiclass problem's duals."""
         return " vs ".join(self.spell(key) if isinstance(key, tuple) else [*self.spell([key]), "rest"])
 
@@ -161,19 +162,30 @@ def kernel_choice(args: Namespace) -> tuple[str, dict[str, Setting]]:
         raise InputError(
             f"--{key} does not apply to the {name} kernel. Drop it, or choose a --kernel that has it: {takers}."
         )
-    if "sigma" not in given:
-        return name, {key: _KERNEL_DEFAULTS[key] for key in KERNELS[name] if key != "sigma"} | given
-    if "gamma" in given:
+    if "gamma" in given and "sigma" in given:
         raise InputError("--gamma and --sigma both set the kernel's width. Give one of them.")
-    return name, given
+    if args.normalize:
+        if name == "precomputed":
+            raise InputError("--normalize does not apply to a precomputed kernel. Drop it.")
+        given["normalize"] = True
+    unused = "gamma" if "sigma" in given else "sigma"
+    return name, {key: _KERNEL_DEFAULTS[key] for key in KERNELS[name] if key != unused} | given
 
 
 def make_kernel(name: str, parameters: dict[str, Setting], X: Matrix) -> Kernel:
     numbers = {key: value for key, value in (_KERNEL_DEFAULTS | parameters).items() if isinstance(value, int | float)}
+    kernel: Kernel
     if "sigma" in numbers:
-        return (RBF.from_sigma if name == "rbf" else Laplacian)(numbers["sigma"])
-    gamma = parameters.get("gamma", "scale")
-    return named_kernel(name, gamma, int(numbers["degree"]), numbers["coef0"], as_matrix(X))
+        sigma = numbers["sigma"]
+        kernel = (
+            RBF.from_sigma(sigma) if name == "rbf" else Matern(length=sigma) if name == "matern" else Laplacian(sigma)
+        )
+    else:
+        X = as_data(X, kernel_for_checks(name), copy=False)
+        kernel = named_kernel(name, parameters.get("gamma", "scale"), int(numbers["degree"]), numbers["coef0"], X)
+    if isinstance(kernel, Matern):
+        kernel = Matern(numbers["smoothness"], kernel.length)
+    return kernel.normalized() if parameters.get("normalize") else kernel
 
 
 def _implied(task: str, given: Mapping[str, object]) -> str:

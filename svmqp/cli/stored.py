@@ -13,6 +13,7 @@ from ..io.table import Table
 from ..kernels import Precomputed
 from ..models.saving import SavedModel
 from ..support.errors import InputError
+from ..support.items import Items
 
 
 def rows_for(saved: SavedModel, table: Table, target: str | None) -> Dataset:
@@ -45,7 +46,10 @@ def _plain_recipe(saved: SavedModel, table: Table) -> Recipe:
         encoding = Encoding(indices=(first, first + width))
     else:
         names = saved.columns or tuple(f"x{j + 1}" for j in range(width))
-        encoding = Encoding(names, bool(saved.columns), names)
+        if isinstance(saved.model.points, Items):
+            encoding = Encoding(names, bool(saved.columns), strings=names[0])
+        else:
+            encoding = Encoding(names, bool(saved.columns), names)
     name = "the target"
     target = Target(name, None, numeric=True) if saved.model.task == "regression" else None
     if classes is not None:

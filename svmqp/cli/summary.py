@@ -9,7 +9,7 @@ from scipy import sparse
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual, MulticlassSolution
 from ..io.table import counted
-from ..kernels import Linear
+from ..kernels import Linear, Normalized
 from ..models.solution import Solution
 from .codes import Record
 from .output import aligned, bullets, listed
@@ -73,7 +73,10 @@ def class_weight_text(problem: Problem) -> str | None:
 
 
 def kernel_record(problem: Problem, dual: Dual | MulticlassDual) -> Record:
-    return {"kernel": {"name": problem.kernel, **dual.gram.kernel.parameters()}}
+    kernel = dual.gram.kernel
+    if isinstance(kernel, Normalized):
+        return {"kernel": {"name": problem.kernel, **kernel.kernel.parameters(), "normalized": True}}
+    return {"kernel": {"name": problem.kernel, **kernel.parameters()}}
 
 
 def solution_record(problem: Problem, solution: AnySolution) -> Record:
@@ -93,7 +96,7 @@ def solution_record(problem: Problem, solution: AnySolution) -> Record:
         record["margin"] = solution.margin
     if "epsilon" in solution.offsets:
         record["epsilon"] = solution.offsets["epsilon"]
-    if problem.kernel == "linear" and problem.strategy is None:
+    if isinstance(solution.dual.kernel, Linear) and problem.strategy is None:
         record["w"] = _weights(problem, solution)
     return record | {"kkt": verdict | {"tol": solution.kkt.tol, "floor": solution.kkt.floor} | solution.kkt.worst()}
 
@@ -103,7 +106,7 @@ def _weights(problem: Problem, solution: Solution) -> np.ndarray | dict[str, flo
     w = solution.model.w
     if not sparse.issparse(w.points) or w.points.shape[1] <= _LISTED_WEIGHTS:
         return solution.w
-    entries, names = w.points.tocoo(), problem.data.recipe.encoding.feature_names()
+    entries, names = sparse.coo_array(w.points), problem.data.recipe.encoding.feature_names()
     columns, places = np.unique(entries.col, return_inverse=True)
     weights = np.bincount(places, w.coef[entries.row] * entries.data)
     return {names[column]: weight for column, weight in zip(columns.tolist(), weights.tolist())}

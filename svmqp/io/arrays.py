@@ -29,8 +29,7 @@ def read_npz(source: str, file: BinaryIO) -> Table:
             if X is None and is_csr:
                 X = sparse.csr_matrix(tuple(archive[key] for key in _CSR_PARTS), tuple(archive["shape"]))
                 X.check_format()
-            if y is not None and y.dtype.kind == "S":
-                y = np.char.decode(y, "utf-8")
+            X, y = (np.char.decode(a, "utf-8") if a is not None and a.dtype.kind == "S" else a for a in (X, y))
     except Exception as error:
         raise InputError(
             f"{source} cannot be read as npz ({error}). Write it with numpy.savez(path, X=X, y=y), from "
@@ -114,8 +113,11 @@ def _pick_variables(source: str, variables: Mapping[str, Matrix]) -> tuple[str, 
 
 def _table(source: str, X: Matrix, y: np.ndarray | None) -> Table:
     rows = X.shape[0] if X.ndim else 0
-    if X.ndim not in (1, 2) or X.dtype.kind not in "biuf" or 0 in X.shape:
-        raise InputError(f"{source}: X is {X.dtype} of shape {X.shape}; save real numbers as (rows, features).")
+    holds_strings = X.dtype.kind == "U" and X.shape in ((rows,), (rows, 1))
+    if X.ndim not in (1, 2) or not (X.dtype.kind in "biuf" or holds_strings) or 0 in X.shape:
+        raise InputError(
+            f"{source}: X is {X.dtype} of shape {X.shape}; save numbers as (rows, features), or one string a row."
+        )
     if y is not None and (y.shape not in ((rows,), (rows, 1)) or y.dtype.kind not in "biufU"):
         raise InputError(
             f"{source}: y is {y.dtype} of shape {y.shape}; save one number or string for each of the "
@@ -124,4 +126,6 @@ def _table(source: str, X: Matrix, y: np.ndarray | None) -> Table:
     target = None if y is None else Column.from_array("y", y.ravel())
     if sparse.issparse(X):
         return Table.from_sparse(source, X, target, np.arange(1, rows + 1))
+    if holds_strings:
+        return Table(source, (Column.from_array("x1", X.ravel()),), np.arange(1, rows + 1), "row", apart=True, y=target)
     return Table.from_arrays(source, X.reshape(rows, -1), target)

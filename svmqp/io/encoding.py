@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..support.checks import Matrix
 from ..support.errors import InputError
+from ..support.items import Items
 from .lazy import Lazy
 from .table import Column, Table, listing
 
@@ -21,7 +22,8 @@ class Encoding:
     `columns` names all the training columns but the target, used or not. `dates` gives the numeric columns that
     are written as dates, each with its order of day and month. For sparse data these are empty, and `indices` gives
     the first index and one past the last. A LIBSVM file of kernel values also has `serials`: the index at which each
-    training row's values stand. Its features are those indices, in that order.
+    training row's values stand. Its features are those indices, in that order. `strings` names a column that
+    goes to a string kernel as it is, in place of all features.
     """
 
     columns: tuple[str, ...] = ()
@@ -31,10 +33,19 @@ class Encoding:
     indices: tuple[int, ...] = ()
     dates: tuple[tuple[str, str], ...] = ()
     serials: tuple[int, ...] = ()
+    strings: str | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that become features, in the features' order."""
+        if self.strings is not None:
+            return [self.strings]
+        return [*self.numeric, *(name for name, _ in self.text)]
 
     @property
     def used(self) -> list[str]:
-        wanted = {*self.numeric, *(name for name, _ in self.text)}
+        """The same columns, in the file's order."""
+        wanted = set(self.inputs)
         return [name for name in self.columns if name in wanted]
 
     @property
@@ -43,11 +54,15 @@ class Encoding:
 
     @property
     def n_features(self) -> int:
+        if self.strings is not None:
+            return 1
         return self.n_numeric + sum(len(keys) for _, keys in self.text)
 
     def feature_names(self) -> Sequence[str]:
         if self.indices:
             return Lazy(str, self.serials or range(*self.indices))
+        if self.strings is not None:
+            return [self.strings]
         return [*self.numeric, *(f"{name}={key}" for name, keys in self.text for key in keys)]
 
     def encode(self, table: Table, columns: Mapping[str, Column], notes: list[str], widen: bool = False) -> Matrix:
@@ -59,6 +74,8 @@ class Encoding:
             if self.serials:
                 return _columns_at(table.sparse, self.serials)
             return self._select_indices(table.source, table.sparse.copy(), notes, widen)
+        if self.strings is not None:
+            return _strings(table, columns[self.strings], notes)
         rows = len(table.lines)
         numbers = np.array([table.numbers(columns[name]) for name in self.numeric]).reshape(self.n_numeric, rows).T
         _note_gaps(table, self.numeric, np.isnan(numbers), "filled with the training mean", notes)
@@ -76,7 +93,7 @@ class Encoding:
         complete = np.ones(len(table.lines), dtype=bool)
         for name in self.numeric:
             complete &= ~np.isnan(columns[name].values) | columns[name].is_text  # text here is a date
-        for name, _ in self.text:
+        for name in self.inputs[len(self.numeric) :]:
             complete &= ~columns[name].missing
         return complete
 
@@ -97,6 +114,11 @@ class Encoding:
         X.indices[beyond] = stop + place  # side by side, so that one huge index costs no memory
         X.resize(X.shape[0], stop + widen * len(extra))
         return X[:, first:]
+
+
+def _strings(table: Table, column: Column, notes: list[str]) -> Items:
+    _note_gaps(table, [column.name], column.missing[:, None], "taken as empty strings", notes)
+    return Items(["" if gap else column.word(row) for row, gap in enumerate(column.missing)])
 
 
 def _columns_at(X: sparse.csr_matrix, indices: Sequence[int]) -> sparse.csr_matrix:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..support.checks import Matrix, as_matrix
 from ..support.errors import InputError
+from .cells import MISSING
 from .encoding import Encoding
 from .recipe import Recipe
 from .table import Column, Table
@@ -27,8 +28,12 @@ def column_names(rows: object) -> list[str]:
 def transform(recipe: Recipe, rows: Matrix) -> Matrix:
     """X for a DataFrame, an array, a sparse matrix or a list of rows. It warns of cells that it cannot use."""
     encoding, notes = recipe.encoding, list[str]()
+    if encoding.strings is not None and np.ndim(rows) == 1:
+        rows = [[string] for string in rows]
     table = _indexed(rows, encoding) if encoding.indices else _tabular(rows)
     matched, text = recipe.match(table, [])[0], dict(encoding.text)
+    if encoding.strings is not None:
+        text[encoding.strings] = tuple(MISSING)  # every string is a string, even NA
     raw = recipe.encode(table, {name: _parsed(matched[name], text.get(name)) for name in encoding.used}, notes)
     for note in notes:
         warnings.warn(note, stacklevel=4)

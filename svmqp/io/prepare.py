@@ -31,12 +31,14 @@ def prepare(
     keep: Sequence[Selector] = (),
     categorical: Sequence[Selector] = (),
     serials: bool = False,
+    strings: bool = False,
 ) -> Dataset:
     """Turn training data into X and y. Messages call each option `--name`.
 
     The target is the last column unless named; task="one-class" has none, and leaves a named one out.
     `ignore` leaves columns out, `keep` uses id-like ones, and `categorical` reads numbers as codes.
     `serials` says that a LIBSVM file holds kernel values, and each row's serial number at index 0.
+    With `strings`, X is the one column of text as it is, for a string kernel.
     """
     require_choice("task", task, TASKS)
     require_choice("scale", scale, SCALES)
@@ -58,7 +60,10 @@ def prepare(
         hint = "" if reason == "as asked" else " (--task overrides this)"
         notes += [f"Target: {y_column.name!r}{which}.", f"Task: {task}, {reason}{hint}."]
 
-    features = _sort_features(table, others, y_column, ignored, kept | coded, coded, notes)
+    if strings:
+        features, scale = _Features(text=[_string_column(table, others, ignored, coded, notes)]), "none"
+    else:
+        features = _sort_features(table, others, y_column, ignored, kept | coded, coded, notes)
     numeric, text = features.numeric, features.text
     rows = _usable_rows(table, y_column, task, numeric, text, missing, notes)
     columns = {column.name: column for column in numeric + text}
@@ -70,10 +75,13 @@ def prepare(
     if table.weights is not None:
         notes.append("The file gives its rows weights, which multiply their C.")
 
-    encoding = _encoding(table, others, numeric, [columns[column.name] for column in text], notes)
-    encoding = replace(encoding, dates=tuple(features.date_orders.items()))
-    if serials and table.sparse is not None:
+    if strings:
+        encoding = Encoding(tuple(column.name for column in others), table.named, strings=text[0].name)
+    elif serials and table.sparse is not None:
         encoding = Encoding(indices=(1, table.sparse.shape[1]), serials=_serials(table, table.sparse))
+    else:
+        encoding = _encoding(table, others, numeric, [columns[column.name] for column in text], notes)
+        encoding = replace(encoding, dates=tuple(features.date_orders.items()))
     goal = _target(y_column, position, task == "classification", notes) if y_column else None
     raw = encoding.encode(table, columns, notes)
     scaling = Scaling.learn(raw, scale or table.scale, encoding.n_numeric, fill=not encoding.indices)
@@ -143,7 +151,8 @@ def _sort_features(
     columns = [column for column in columns if column.name not in ignored]
     for column in columns:
         name = column.name
-        must_stay = name in kept or len(columns) == 1 or table.apart
+        # A counter that is the only feature still orders the rows, but a text of its own for each row says nothing.
+        must_stay = name in kept or ((len(columns) == 1 or table.apart) and not column.is_text.any())
         with np.errstate(invalid="ignore"):  # infinities are reported below
             reason = None if must_stay else infer.id_reason(table, column, target)
         if column.missing.all():
@@ -170,10 +179,23 @@ def _sort_features(
         notes.append(f"Used as numbers, but may be ids: {listing(doubtful)} (--ignore leaves them out).")
     if not (features.numeric or features.text) and (table.sparse is None or table.sparse.nnz == 0):
         raise InputError(
-            f"{table.source} has no feature columns to learn from. Check --separator, --ignore and --keep. "
-            + " ".join(notes)
+            f"{table.source} has no feature columns to learn from. Check --separator, --ignore and --keep; "
+            "for strings, give --kernel spectrum. " + " ".join(notes)
         )
     return features
+
+
+def _string_column(table: Table, columns: list[Column], ignored: set[str], coded: set[str], notes: list[str]) -> Column:
+    usable = [column for column in columns if column.name not in ignored and column.typed is not None]
+    found = [column for column in usable if column.name in coded] or [c for c in usable if c.is_text.any()]
+    if len(found) != 1:
+        raise InputError(
+            f"A string kernel needs one column of text, but {table.source} has "
+            f"{listing(repr(column.name) for column in found) or 'none'}. Name it in --categorical."
+        )
+    others = listing(column.name for column in columns if column is not found[0])
+    notes.append(f"Strings: {found[0].name!r}." + (f" Left out the other columns: {others}." if others else ""))
+    return found[0]
 
 
 def _usable_rows(

@@ -56,10 +56,10 @@ class Target:
             f"labels that match no class ({listing(map(repr, new))}); the classes are {listing(map(repr, self.labels))}"
         )
 
-    def spell(self, y: Sequence[float | str] | np.ndarray) -> list[str]:
+    def spell(self, y: Sequence[object] | np.ndarray) -> list[str]:
         """Predictions as text, with each label as it was typed in the training file."""
         known = dict(zip(self.classes, self.labels))
-        keys = (cells.spelling(float(value)) if self.numeric else str(value) for value in y)
+        keys = map(cells.spelling, np.asarray(y, dtype=float)) if self.numeric else map(str, y)
         return [known.get(key, key) for key in keys]
 
 
@@ -99,7 +99,7 @@ class Recipe:
 
     def _check(self) -> None:
         encoding, target = self.encoding, self.target or Target("", None, False)
-        used = [*encoding.numeric, *(name for name, _ in encoding.text)]
+        used = encoding.inputs
         keys = [key for _, keys in encoding.text for key in keys]
         words = [*encoding.columns, *keys, target.name, *target.classes, *target.labels]
         if not all(isinstance(word, str) for word in words) or not isinstance(target.position, int | None):
@@ -205,7 +205,7 @@ def _frozen(value: object) -> object:
 class Dataset:
     """Numbers for a solver, and how they came about.
 
-    X is float64, dense or CSR, and `raw` is X before filling and scaling. y is None without a target,
+    X is float64, dense or CSR, or else strings, and `raw` is X before filling and scaling. y is None without a target,
     and means something only where `labelled`. The `complete` rows have no missing feature.
     `rows` counts the source's data rows from 0; `lines` gives the same rows as an editor numbers them.
     `weights` are the file's weights of the rows, if it has any.

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..support.checks import Matrix
 from ..support.errors import InputError
+from ..support.items import Items
 from .lazy import Lazy
 
 SCALES = ("standard", "range", "none")
@@ -35,7 +36,7 @@ class Scaling:
     @classmethod
     def learn(cls, X: Matrix, method: str, numeric: int, fill: bool = True) -> Self:
         """Learn from the rows of X, whose first `numeric` columns are numbers and the rest 0/1."""
-        if method == "none" and not fill:
+        if isinstance(X, Items) or (method == "none" and not fill):
             return cls(method)
         unseen = numeric + np.flatnonzero(np.asarray(X[:, numeric:].sum(axis=0)).ravel() == 0)
         block = X[:, :numeric]
@@ -74,6 +75,8 @@ class Scaling:
 
     def apply(self, X: Matrix) -> Matrix:
         """X filled and scaled, in its own format. X itself is unchanged."""
+        if isinstance(X, Items):
+            return X
         numeric = len(self.fill or self.spread)
         if not sparse.issparse(X):
             X = np.array(X, dtype=float, order="C")
