@@ -1,6 +1,7 @@
 """Defaults that must not give a wrong result."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -134,3 +135,18 @@ def test_an_arff_weight_counts_like_repeated_rows(record):
     Path("repeated").write_text(header + "1,b\n1,b\n")
     objectives = [record(f"solve {name} --scale none --gamma 1")["objective"] for name in ("weighted", "repeated")]
     assert objectives[0] == pytest.approx(objectives[1])
+
+
+def test_a_wide_sparse_file_costs_nothing_by_its_width(record):
+    line = "solve d --kernel linear --scale standard --explain --test d --save m"
+    found = []
+    for step in 1, 10**6:  # wide enough to show, and narrow enough that a fault cannot exhaust the machine
+        Path("d").write_text("".join(f"{i % 2} {(1 + i % 7) * step}:{i} {(10 + i % 11) * step}:2\n" for i in range(30)))
+        if step > 1:  # the narrow file has loaded all the code
+            tracemalloc.start()
+        found.append(record(line))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    narrow, wide = (each["w"] for each in found)
+    assert peak < 5e6 and Path("m").stat().st_size < 10_000
+    assert [wide.get(str(j * 10**6), 0) for j in range(1, 21)] == pytest.approx(narrow, abs=1e-6)

@@ -9,17 +9,17 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Lazy(Sequence[Item]):
-    """`make(key)` for each of the keys, computed when it is asked for."""
+    """`make(index)` for each of the indices, computed when it is asked for."""
 
     make: Callable[[int], Item]
-    keys: Sequence[int]
+    indices: Sequence[int]
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.indices)
 
     @overload
     def __getitem__(self, place: int) -> Item: ...
     @overload
     def __getitem__(self, place: slice) -> "Lazy[Item]": ...
     def __getitem__(self, place: int | slice) -> "Item | Lazy[Item]":
-        return Lazy(self.make, self.keys[place]) if isinstance(place, slice) else self.make(self.keys[place])
+        return Lazy(self.make, self.indices[place]) if isinstance(place, slice) else self.make(self.indices[place])
