@@ -133,6 +133,21 @@ def test_strings(run, record, name, y):
     run(f"solve {name}", code=2)
 
 
+def test_crammer_singer(run, record):
+    line = "three.csv --multiclass crammer_singer --kernel linear -C 2"
+    reference = svm.LinearSVC(C=2, multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**6)
+    reference.fit(S, THREE)
+    found = record(f"solve {line} --save m --residuals r.csv --test three.csv --explain --report r.html")
+    assert found["train"]["accuracy"] == found["test"]["accuracy"] == reference.score(S, THREE)
+    decision = record("predict m three.csv --decision")["decision"]
+    np.testing.assert_allclose(decision, reference.decision_function(S), atol=1e-4)
+    residuals = pd.read_csv("r.csv")
+    coef = residuals.assign(c=2 * (residuals.label == residuals["class"]) - residuals.alpha)
+    np.testing.assert_allclose(coef.pivot(index="class", columns="line", values="c") @ S, reference.coef_, atol=1e-4)
+    assert "Crammer" in run(f"tune {line} 1 --cv 2") and "Crammer" in run(f"compare {line} --solvers smo")
+    run(f"solve {line} --loss squared-hinge", code=2)
+
+
 def test_closed_forms(run, record):
     text = run("solve three-points --kernel linear -C inf")
     assert "alpha            (0.25, 0, 0.25)" in text and "w                (0.5, 0.5)" in text

@@ -41,7 +41,7 @@ def _one_dual(problem: Problem, number: int | None) -> tuple[Dual, str | None]:
     dual = problem.dual()
     if isinstance(dual, Dual):
         if number is not None:
-            raise InputError("--problem applies only to classification with three classes or more. Drop it.")
+            raise InputError("--problem applies only to three classes or more, solved as several problems. Drop it.")
         return dual, None
     if number is not None and not 1 <= number <= len(dual.duals):
         raise InputError(f"--problem is {number}; give a number from 1 to {len(dual.duals)}.")

@@ -27,6 +27,9 @@ Label = float | str
 Setting = float | str | dict[Label, float] | None
 """The value of a parameter: a number, a name such as "scale", or the classes' weights."""
 
+JOINT = "crammer-singer"
+"""The strategy that solves all the classes in one dual."""
+
 _PARAMETERS = {
     "C": "-C",
     "nu": "--nu",
@@ -83,6 +86,11 @@ class Problem:
         if args.multiclass and not several:
             raise InputError("--multiclass applies only to classification with three classes or more. Drop it.")
         strategy = (args.multiclass or "ovo") if several else None
+        if strategy == JOINT:
+            if formulation != "c-svc" or given.get("loss", "hinge") != "hinge":
+                raise InputError(f"--multiclass {JOINT} has the hinge loss and a finite C. Drop --nu, --loss or -C inf.")
+            defaults = {"C": defaults["C"], "class_weight": None, "intercept": False}
+            given.pop("loss", None)
 
         unit = target_spread(data.y) if data.recipe.task == "regression" and data.y is not None else 1.0
         if data.recipe.task == "regression":
@@ -127,7 +135,11 @@ class Problem:
         weights = None if data.weights is None else data.weights[rows]
         build: Callable[..., Dual | MulticlassDual] = _constructor(self.formulation)
         parameters = self.parameters
-        if self.strategy is not None:
+        if self.strategy == JOINT:
+            from ..duals.crammer_singer import crammer_singer  # it loads cvxpy
+
+            build = crammer_singer
+        elif self.strategy is not None:
             build = one_vs_one if self.strategy == "ovo" else one_vs_rest
             if self.formulation == "hard-margin":
                 parameters = parameters | {"C": math.inf}

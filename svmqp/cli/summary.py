@@ -13,7 +13,7 @@ from ..kernels import Linear, Normalized
 from ..models.solution import Solution
 from .codes import Record
 from .output import aligned, bullets, listed
-from .problem import Problem
+from .problem import JOINT, Problem
 
 _SHOWN = 12  # entries of a vector, or rows of a table, that are worth the screen
 _LISTED_WEIGHTS = 100_000  # features up to which w is a list, although sparse data leave most of it 0
@@ -90,15 +90,19 @@ def solution_record(problem: Problem, solution: AnySolution) -> Record:
         ]
         return record | {"kkt": verdict, "problems": problems}
     record |= {"n_free": len(solution.free), "n_bounded": len(solution.bounded)}
-    record |= {name: getattr(solution, name) for name in ("objective", "intercept", "intercept_interval", "iterations")}
+    record |= {name: getattr(solution, name) for name in ("objective", "iterations")}
     record |= {"status": solution.attempt.status, "finished_by": solution.attempt.finished_by}
+    record["kkt"] = verdict | {"tol": solution.kkt.tol, "floor": solution.kkt.floor} | solution.kkt.worst()
+    if problem.strategy == JOINT:  # it has a function for each class
+        return record
+    record |= {"intercept": solution.intercept, "intercept_interval": solution.intercept_interval}
     if problem.data.recipe.task == "classification":
         record["margin"] = solution.margin
     if "epsilon" in solution.offsets:
         record["epsilon"] = solution.offsets["epsilon"]
     if isinstance(solution.dual.kernel, Linear) and problem.strategy is None:
         record["w"] = _weights(problem, solution)
-    return record | {"kkt": verdict | {"tol": solution.kkt.tol, "floor": solution.kkt.floor} | solution.kkt.worst()}
+    return record
 
 
 def _weights(problem: Problem, solution: Solution) -> np.ndarray | dict[str, float]:
@@ -119,7 +123,7 @@ def solution_text(problem: Problem, solution: AnySolution, more: dict[str, str])
     facts = solution.facts()
     if len(solution.alpha) <= _SHOWN:
         facts["alpha"] = f"{_vector(solution.alpha)} {facts.get('alpha', '')}".strip()
-    if isinstance(solution.dual.kernel, Linear) and problem.data.X.shape[1] <= _SHOWN:
+    if isinstance(solution.dual.kernel, Linear) and problem.strategy is None and problem.data.X.shape[1] <= _SHOWN:
         facts["w"] = _vector(solution.w)
     return listed(repr(solution.dual), facts | more)
 
@@ -147,13 +151,19 @@ def residual_columns(problem: Problem, solution: AnySolution) -> dict[str, list[
     parts = solution.solutions if isinstance(solution, MulticlassSolution) else {None: solution}
     for key, part in parts.items():
         table, training = part.table(), part.formulation.training
-        rows = training.rows[table.pop("point")]
+        if problem.strategy == JOINT:  # α has an entry for each row in each class in turn
+            rivals, rows = np.divmod(table.pop("entry").to_numpy(), training.n)
+            del table["term"]
+        else:
+            rows = training.rows[table.pop("point")]
         leading: dict[str, Sequence[object]] = {"line": data.lines[rows].tolist()}
         if key is not None:
             leading["problem"] = [problem.title(key)] * len(rows)
         if data.recipe.task == "classification" and data.y is not None:
             leading["label"] = problem.spell(data.y[rows])
-        if len(rows) > training.n:
+        if problem.strategy == JOINT:
+            leading["class"] = problem.spell(np.asarray(training.classes)[rivals])
+        elif len(rows) > training.n:
             leading["variable"] = ["alpha"] * training.n + ["alpha*"] * training.n
         for name, values in (leading | table.to_dict("list")).items():
             columns.setdefault(name, []).extend(values)
