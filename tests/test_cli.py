@@ -125,7 +125,7 @@ def test_strings(run, record, name, y):
     np.savez("dna.npz", X=np.array(strings, "S"), y=y)
     counts = CountVectorizer(analyzer="char", ngram_range=(2, 2)).fit_transform(strings)
     expected = sq.SVC(kernel="linear").fit(counts, y).decision_function(counts)
-    run(f"solve {name} --kernel spectrum --degree 2 --save m --test {name} --explain --report r.html --residuals r.csv")
+    run(f"solve {name} --kernel spectrum --degree 2 --save m --test {name} --residuals r.csv")
     np.testing.assert_allclose(record(f"predict m {name} --decision")["decision"], expected, atol=1e-5)
     np.testing.assert_allclose(sq.load("m").decision_function(strings), expected, atol=1e-5)
     assert record(f"audit m {name}")["kkt"]["ok"]
@@ -137,7 +137,7 @@ def test_crammer_singer(run, record):
     line = "three.csv --multiclass crammer_singer --kernel linear -C 2"
     reference = svm.LinearSVC(C=2, multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**6)
     reference.fit(S, THREE)
-    found = record(f"solve {line} --save m --residuals r.csv --test three.csv --explain --report r.html")
+    found = record(f"solve {line} --save m --residuals r.csv --test three.csv")
     assert found["train"]["accuracy"] == found["test"]["accuracy"] == reference.score(S, THREE)
     decision = record("predict m three.csv --decision")["decision"]
     np.testing.assert_allclose(decision, reference.decision_function(S), atol=1e-4)

@@ -224,7 +224,12 @@ def _training(command: ArgumentParser, grid: bool = False) -> None:
     add("--quantile", type=values.number, metavar="Q", help="the quantile that quantile-svr fits (default: 0.5)")
     _choice(add, "--loss", ("hinge", "squared-hinge"), "for c-svc; default: hinge")
     add("--no-intercept", dest="intercept", action="store_const", const=False, help="fix b at 0")
-    _choice(add, "--multiclass", ("ovo", "ovr", "crammer-singer"), "one-vs-one, the default; one-vs-rest; or one joint problem")
+    _choice(
+        add,
+        "--multiclass",
+        ("ovo", "ovr", "crammer-singer"),
+        "one-vs-one, the default; one-vs-rest; or one joint problem",
+    )
     _class_weight(add)
     _kernel(command, grid)
 

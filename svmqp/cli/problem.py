@@ -88,7 +88,9 @@ class Problem:
         strategy = (args.multiclass or "ovo") if several else None
         if strategy == JOINT:
             if formulation != "c-svc" or given.get("loss", "hinge") != "hinge":
-                raise InputError(f"--multiclass {JOINT} has the hinge loss and a finite C. Drop --nu, --loss or -C inf.")
+                raise InputError(
+                    f"--multiclass {JOINT} has the hinge loss and a finite C. Drop --nu, --loss or -C inf."
+                )
             defaults = {"C": defaults["C"], "class_weight": None, "intercept": False}
             given.pop("loss", None)
 
