@@ -59,9 +59,9 @@ def test_the_spread_is_that_of_the_ordinary_targets(record):
     assert target_spread(np.random.default_rng(0).normal(5, 3, 10**4)) == pytest.approx(3, rel=0.03)
     assert target_spread(np.r_[np.zeros(1000), T, 1e9]) == pytest.approx(target_spread(T), rel=0.1)
     write("clean", T)
-    write("wild", np.where(np.arange(120) % 20 == 0, 999999, T))
+    write("wild", np.where(np.arange(120) % 30 == 0, 999999, T))
     found = record("solve wild --test clean")
-    assert found["test"]["r2"] > 0.9 and found["warning"] is None
+    assert found["test"]["r2"] > 0.9 and "far from the rest, in lines 2, 32, 62, 92." in found["warning"]
 
 
 def test_tune_shuffles_a_sorted_file(record):

@@ -142,6 +142,19 @@ def test_dates_are_numbers(table, form):
         assert recipe.apply(table(f"when,z\n{word},1.5")).X[0, 0] == SINCE_1970[3]
 
 
+@pytest.mark.parametrize(
+    "words, days",
+    [
+        (["1970-01", "Feb 1970"], [0, 31]),
+        (["1970Q2", "Q1 1971"], [90, 365]),
+        (["1970-W02", "1970-W03"], [4, 11]),
+        (["06:00", "6:00:00 PM"], [0.25, 0.75]),
+    ],
+)
+def test_months_quarters_weeks_and_times_are_numbers(table, words, days):
+    assert prepare(table(when=words * 2, y="ab" * 2), scale="none").X.ravel().tolist() == days * 2
+
+
 def test_unclear_and_false_dates(table):
     firsts = table(when=[f"01/{month:02}/2024" for month in range(1, 11)], y="ab" * 5)
     with pytest.raises(InputError, match="line 2.*'01/01/2024'.*day or the month"):

@@ -5,9 +5,10 @@ from scipy import sparse
 
 from ..support.checks import Matrix
 from .problem import Problem, target_spread
-from .scores import matches, pinball_losses
+from .scores import Scores, matches, pinball_losses
 
 _NEGLIGIBLE = 0.02  # a gain over the constant, as a share of its loss, that does not count
+_WILD = 10  # spreads from the median
 _UNEVEN = 100  # features larger than this, or all smaller than its inverse, need scaling
 
 
@@ -45,6 +46,20 @@ def likely_cause(problem: Problem, fits_training_rows: bool) -> str:
     if problem.kernel == "linear":
         return "The target may depend on the features in a way that is not linear; try --kernel rbf."
     return "The kernel may not suit the data (try svmqp tune), or the features say little of the target."
+
+
+def wild_targets(problem: Problem, scores: Scores) -> str | None:
+    """A remark for a regression that beats a constant on most rows, but whose R² a few targets reduce to nothing."""
+    data = problem.data
+    if data.y is None or problem.quantile is not None or scores.get("r2", 1) > _NEGLIGIBLE:
+        return None
+    wild = np.abs(data.y - np.median(data.y)) > _WILD * problem.unit
+    if not wild.any():
+        return None
+    return (
+        f"The training R² is low because the model passes over targets far from the rest, in {problem.where(wild)}. "
+        "Correct them if they are mistakes; otherwise raise -C, or fit the target's logarithm."
+    )
 
 
 def _is_uneven(X: Matrix) -> bool:

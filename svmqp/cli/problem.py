@@ -152,6 +152,10 @@ class Problem:
         """Values of the target as they were typed."""
         return self.data.recipe.target.spell(y) if self.data.recipe.target else []
 
+    def where(self, rows: np.ndarray) -> str:
+        """'lines 4, 9' for a mask or a list of training rows."""
+        return self.table.where(np.isin(self.table.lines, self.data.lines[rows]))
+
     def title(self, key: Hashable) -> str:
         """The name of one of a multiclass problem's duals."""
         return " vs ".join(self.spell(key) if isinstance(key, tuple) else [*self.spell([key]), "rest"])

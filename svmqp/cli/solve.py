@@ -124,8 +124,7 @@ def _solve(problem: Problem, options: SolverOptions, checkpoint: str | None) -> 
         with watching("Solving", problem.dual_count, options["tol"]) as callback:
             return dual.solve(callback=callback, checkpoint=checkpoint, **options)
     except NotSeparableError as error:  # the library counts rows from 0
-        where = problem.table.where(np.isin(problem.table.lines, problem.data.lines[error.points]))
-        raise InputError(f"{error.cause} among {where}.", error.remedy) from None
+        raise InputError(f"{error.cause} among {problem.where(error.points)}.", error.remedy) from None
 
 
 def _assess(
@@ -150,8 +149,10 @@ def _assess(
         known = test.labelled
         if test.y is not None and baseline.no_better_than_constant(problem, test.y[known], predicted[known]):
             failed_rows = failed_rows or "the test rows"
-    if failed_rows is None or not solution.kkt.ok:  # of a stopped solve, the stop is the cause
+    if not solution.kkt.ok:  # then the stop is the cause of any poor score
         return measured, None
+    if failed_rows is None:
+        return measured, baseline.wild_targets(problem, measured.get("train", {}))
     cause = baseline.likely_cause(problem, fits_training_rows=not fails_training)
     return measured, f"On {failed_rows} the model is no better than a constant. {cause}"
 

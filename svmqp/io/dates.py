@@ -22,7 +22,8 @@ _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d{4}[-/](?:0[1-9]|1[0-2])"  # year first
     r"|\d\d?([-/])\d\d?\2(?:\d\d)?\d\d|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"  # year last; 1.2.10 is a version
     rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?[-. ]+{_MONTH}[-, ]+|{_MONTH} \d\d?(?:st|nd|rd|th)?,? )(?:\d\d)?\d\d"
-    rf"|{_MONTH}[- ]\d{{4}}){_TIME}",
+    rf"|{_MONTH}[- ]\d{{4}}){_TIME}"
+    r"|\d{4}-W\d\d|\d{4}[- ]?Q[1-4]|Q[1-4][- ]\d{4}|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?",
     re.IGNORECASE,
 )
 
@@ -72,6 +73,8 @@ def _days(word: str, order: str) -> float:
 
 def _moment(word: str, order: str) -> datetime | None:
     with suppress(ValueError):
+        if (quarter := re.search(r"[Qq]([1-4])", word)) and (year := re.search(r"\d{4}", word)):
+            return datetime(int(year[0]), 3 * int(quarter[1]) - 2, 1)
         return datetime.fromisoformat(word)  # a hundred times faster than dateutil
     from dateutil.parser import parse
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import mode
 
 import numpy as np
 
@@ -61,7 +60,8 @@ def fit(row: Sequence[str | float], width: int) -> list[str | float]:
 
 def usual_width(widths: Iterable[int]) -> int:
     """The commonest of the rows' widths, or 0. A tie goes to the later rows, since titles come first."""
-    return mode(list(widths)[::-1] or [0])
+    counts = Counter(reversed(list(widths)))
+    return max(counts, key=counts.__getitem__, default=0)
 
 
 def find_layout(source: str, rows: Sequence[Row], options: ReadOptions, spaced: bool = False) -> Layout:

@@ -1,12 +1,8 @@
 """From a DATA argument, a path or a built-in name, to a `Table`."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
-import zlib
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from ..support.errors import InputError
@@ -21,7 +17,7 @@ from .workbook import read_xlsx
 
 _BY_SUFFIX = {".xlsx": "xlsx", ".xlsm": "xlsx", ".npz": "npz", ".arff": "arff", ".mat": "mat"}
 _BY_SUFFIX |= {".parquet": "parquet", ".pq": "parquet"}
-_UNPACKERS: dict[str, Callable[[Path], io.BufferedIOBase]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # loaded on demand, since some builds of Python lack one
 _ARCHIVES = (".zip", ".zst", ".tar", ".tgz", ".7z")
 _FOREIGN = (".xls", ".ods", ".json", ".jsonl", ".npy", ".pkl")
 _MOST_UNPACKED = 2 * 10**9  # bytes; a small compressed file can hold more than any memory
@@ -64,25 +60,28 @@ def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Ta
 
 def _content(source: str, path: Path) -> io.BytesIO:
     """The file's bytes, unpacked if its name says that they are compressed."""
-    unpack = _UNPACKERS.get(path.suffix.lower())
     try:
-        if unpack is None:
-            return io.BytesIO(path.read_bytes())
-        content = io.BytesIO()
-        with unpack(path) as file:
-            while chunk := file.read(_CHUNK):
-                content.write(chunk)
-                if content.tell() > _MOST_UNPACKED:
-                    raise InputError(f"{source} unpacks to over {_MOST_UNPACKED / 1e9:g} GB. Unpack it first.")
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        if reason := getattr(error, "strerror", None):
-            raise InputError(f"{source} cannot be opened ({reason}). Check its permissions.") from None
+        content = io.BytesIO(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{source} cannot be opened ({error.strerror}). Check its permissions.") from None
+    if (module := _UNPACKERS.get(path.suffix.lower())) is None:
+        return content
+    unpacked = io.BytesIO()
+    try:
+        with import_module(module).open(content) as file:
+            while unpacked.tell() <= _MOST_UNPACKED and (chunk := file.read(_CHUNK)):
+                unpacked.write(chunk)
+    except MemoryError:
+        raise
+    except Exception as error:  # each module has its own types for a damaged file
         raise InputError(
             f"{source} cannot be unpacked ({error}). Copy it again, or drop {path.suffix} from its name if it is "
             "unpacked already."
         ) from None
-    content.seek(0)
-    return content
+    if unpacked.tell() > _MOST_UNPACKED:
+        raise InputError(f"{source} unpacks to over {_MOST_UNPACKED / 1e9:g} GB. Unpack it first.")
+    unpacked.seek(0)
+    return unpacked
 
 
 def _text(source: str, content: io.BytesIO, encoding: str | None) -> str:
