@@ -111,7 +111,7 @@ def symbols(solution, weights):
     each = {"αᵢ": alpha, "αᵢ*": twin, "yᵢ": y, "sᵢ": weights, "φ(xᵢ)": phi, "f(xᵢ)": f, "ξᵢ": np.maximum(short, 0)}
     each |= {"ξᵢ*": np.maximum(f - y - (epsilon or 0), 0), "Kᵢᵢ": K.diagonal(), "k(xᵢ, xᵢ)": K.diagonal()}
     each |= {"ηᵢ": cap * (tau or 1) - alpha, "ηᵢ*": cap * (1 - (tau or 0)) - twin}
-    each["δᵢ"], each["δᵢ*"] = np.resize((solution.kkt.qp.linear - form.qp.linear)[: form.n_alpha], (2, 14))
+    each["δᵢ"], each["δᵢ*"] = np.resize(form.plain.signs * solution.reading.pull[: form.n_alpha], (2, 14))
     each["δᵢ"] = each["δᵢ"] / solution.scale
     for name, value in each.items():
         values[name], values[name.replace("ᵢ", "ⱼ")] = along(0, value), along(1, value)

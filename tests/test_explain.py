@@ -125,11 +125,11 @@ def test_edits_shift_the_intercept_and_the_cases(name):
     assert float(rows["budget"][2][0]) == pytest.approx(solution.kkt.added["budget"], rel=1e-5)
 
 
-def test_an_edit_that_cannot_be_verified_gets_no_primal_value():
+def test_an_edit_with_a_cone_closes_the_gap():
     dual = BUILD["c_svc"]()
-    with pytest.warns(sq.NotCertifiedWarning):
-        explanation = explain(dual.subject_to(cp.diag(dual.alpha[:2]) >> 0.1 * np.eye(2)))
-    assert [line[0] for line in joined(section(explanation, "The duality gap")[0])] == ["D"]
+    explanation = explain(dual.subject_to(cp.diag(dual.alpha[:2]) >> 0.1 * np.eye(2)))
+    primal, bound = joined(section(explanation, "Strong duality")[0])
+    assert primal.removeprefix("P") == bound.removeprefix("D")
 
 
 @pytest.mark.parametrize("dual", [sq.c_svc(*THREE, C=0.2), sq.nu_svr([[1], [3]], [1, 2]), sq.svdd(THREE[0], POLY)])

@@ -18,7 +18,7 @@ from browsers import browser, errors, visit  # noqa: F401
 from sklearn.datasets import load_svmlight_file, make_moons
 
 import svmqp as sq
-from svmqp.teach import Source, report
+from svmqp.teach import Source, explain, report
 from svmqp.teach.plots.fonts import can_draw
 
 X, SIDES = make_moons(40, noise=0.25, random_state=0)
@@ -188,6 +188,18 @@ def test_plots_that_cannot_apply_are_left_out():
     html = report(sq.one_class(sq.RBF(1)(X), sq.Precomputed()))
     assert "The eigenvalues of the Gram matrix" in html
     assert "The training points and the model" not in html
+
+
+@pytest.mark.parametrize("build, labels", [(sq.c_svc, [0, 0, 1, 1]), (sq.one_vs_one, [0, 1, 2, 2])])
+def test_strings_have_a_report_without_a_boundary(build, labels):
+    html = report(build(["ACGT", "AAGT", "TTTT", "TTCT"], labels, sq.Spectrum(2)))
+    assert "known by their kernel values" in html and "The training points and the model" not in html
+
+
+def test_a_kernel_that_is_psd_only_under_the_balance_keeps_its_intercept():
+    solution = sq.c_svc(-np.square(X[:, None] - X).sum(axis=2), SIDES, sq.Precomputed()).solve()
+    text = " ".join(str(explain(solution)).split())
+    assert "coefficients that sum to zero" in text and f"{abs(solution.intercept):.6g} " in text.split("f(x) = ")[1]
 
 
 def test_bad_input_names_the_way_out(solution, tmp_path):

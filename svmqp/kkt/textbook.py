@@ -5,12 +5,25 @@ w comes from α, and ξᵢ = 0 unless αᵢ = C.
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-
-from ..problem.qp import QP
+import scipy.sparse as sp
 
 Array = np.ndarray
+
+
+class Constrained(Protocol):
+    """A dual's equalities and its box."""
+
+    @property
+    def equalities(self) -> Array | sp.csr_array: ...
+    @property
+    def totals(self) -> Array: ...
+    @property
+    def lower(self) -> Array: ...
+    @property
+    def upper(self) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +51,7 @@ class TextbookResiduals:
         }
 
 
-def textbook_residuals(qp: QP, beta: Array, reduced_gradient: Array) -> TextbookResiduals:
+def textbook_residuals(qp: Constrained, beta: Array, reduced_gradient: Array) -> TextbookResiduals:
     """The residuals at β, whose reduced gradient (for a C-SVC, f(x) − y) has the chosen b in it.
 
     A variable that can rise from rest is the multiplier of the constraint r ≥ −ξ, and one that can fall is that of

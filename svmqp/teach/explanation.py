@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..duals import Dual
+from ..duals.forms import is_built_in
 from ..duals.multiclass import MulticlassSolution
 from ..models.solution import Solution
 from .banner import banner_of
@@ -11,12 +12,12 @@ from .document import Block, Heading, Table, prose, say, show, when
 from .function import function_steps
 from .latex import as_latex
 from .numerals import Numerals, checks_exactly, decimal
-from .optimum import Optimum
+from .optimum import Optimum, edit_steps
 from .plain import as_markdown, as_text, stdout_encoding
 from .problem import LISTED, data_steps, dual_programme, dual_steps, kernel_formula, kernel_steps, primal_steps
 from .proof import case_steps, duality_steps, residual_steps
 from .source import Naming, Source
-from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, is_built_in, require_built_in, worst_first
+from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, heading_of, require_built_in, worst_first
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,17 +63,22 @@ def explain(
     blocks: list[Block] = [say("@", banner_of(solution, naming))]
     if isinstance(solution, MulticlassSolution):
         blocks += _summary(solution, naming)
-    return Explanation(str(solution.dual), [*blocks, *derivation(solution, naming)])
+    return Explanation(heading_of(solution), [*blocks, *derivation(solution, naming)])
 
 
 def statement(dual: Dual) -> Explanation:
     """The dual in symbols, as a notebook shows it. Nothing is solved."""
     form = dual.formulation
-    if not is_built_in(form):
+    edits = [say("Your edits add to this; explain(dual) lists them.")] if dual.is_edited else []
+    if form.derivation is not None:
+        from .derived.steps import Derived  # which loads cvxpy, as a primal has already
+
+        derived = Derived(form)
+        return Explanation(str(dual), [derived.dual.statement(), *edits, *derived.symbol_steps()])
+    if not is_built_in(form.plain):
         return Explanation(str(dual), [say("This dual was altered by hand; dual.problem states it.")])
     formula = kernel_formula(dual.kernel)
     kernel = show("Kᵢⱼ = k(xᵢ, xⱼ)" + when(formula, f",  k(x, z) = {formula}"))
-    edits = [say("Your edits add to this; explain(dual) lists them.")] if dual.is_edited else []
     return Explanation(str(dual), [dual_programme(form), kernel, *edits])
 
 
@@ -88,6 +94,9 @@ def derivation(solution: AnySolution, naming: Naming) -> Iterator[Block]:
         )
         solution, naming = solution[key], naming.within(key)
     form = solution.formulation
+    if form.derivation is not None:
+        yield from _of_primal(solution, naming)
+        return
     require_built_in(form, "its derivation")
     write = Numerals(checks_exactly(solution))
     yield from data_steps(form, naming)
@@ -97,10 +106,18 @@ def derivation(solution: AnySolution, naming: Naming) -> Iterator[Block]:
     yield from _answer(solution, write, naming)
 
 
+def _of_primal(solution: Solution, naming: Naming) -> list[Block]:
+    from .derived.answer import answer_steps  # which load cvxpy, as a primal has already
+    from .derived.steps import Derived
+
+    derived, write = Derived(solution.formulation), Numerals(checks_exactly(solution))
+    steps = [*derived.problem_steps(write), *edit_steps(solution), *answer_steps(derived, solution, write, naming)]
+    return [*derived.symbol_steps(), *steps]
+
+
 def _answer(solution: Solution, write: Numerals, naming: Naming) -> Iterator[Block]:
     optimum = Optimum(solution, write, naming)
-    if solution.dual.is_edited:
-        yield from optimum.edits()
+    yield from edit_steps(solution)
     yield from optimum.alpha()
     if not has_model(solution):
         yield say("At this $α$ the margin's height $ρ$ is not yet positive, so there is no $f$ and no margin to show.")

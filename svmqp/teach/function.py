@@ -20,13 +20,13 @@ _LONGEST_MAP = 100_000  # coordinates of φ, past which w is not formed
 
 
 def function_steps(solution: Solution, write: Numerals, naming: Naming) -> Iterator[Block]:
-    form, model, symbols = solution.formulation, solution.model, symbols_of(solution.formulation)
+    form, model, symbols = solution.formulation, solution.reading.models[0], symbols_of(solution.formulation)
     bounded, rows = form.bounds_on_f is not None, naming.rows(form.training.rows)
-    offset = solution.offset if write.of_size(solution.kkt.unit)(solution.offset) != "0" else 0.0
+    offset = model.offset if write.of_size(solution.kkt.unit)(model.offset) != "0" else 0.0
     constant = write.terms([(offset, "")]) + (["− ½ k(x, x)"] if form.self_weight else [])
     yield Heading("The decision function")
     projected = getattr(form.training.gram.projection, "basis", None) is not None
-    if projected or getattr(form.qp.gram, "in_span", None) is not None:
+    if projected or form.outputs[0].space.span is not None:
         raw = symbols.coefficient + when(form.normalised, "/ρ")
         yield say(
             "This kernel defines $f$ only through the training points. A new point's kernel values are projected "
@@ -105,7 +105,7 @@ def _linear_weights(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The columns in which w is not zero, and its entries there. Sparse points cost nothing by their width."""
     points, coef = model.centred.points, model.centred.coef
     if sp.issparse(points):
-        entries = points.tocoo()
+        entries = sp.coo_array(points)
         used, place = np.unique(entries.col, return_inverse=True)
         w = np.bincount(place, coef[entries.row] * entries.data, len(used)).astype(float)
     else:

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..duals import Dual
+from ..duals.forms import is_built_in
 from ..kkt.textbook import textbook_residuals
+from ..models.reading import Reading
 from ..models.solution import Solution
-from ..problem.qp import QP
 from ..support.errors import InputError
 from .digits import Claim, Written, read_claim
 from .document import when
 from .mark import Fault, Mark
 from .notation import subscript
 from .numerals import decimal
-from .subjects import Subject, is_built_in, one_dual
+from .small import SmallDual
+from .subjects import Subject, one_dual
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -34,21 +37,18 @@ def check(
     Every optimal α and b is accepted. In place of α, a `cvxpy.Problem` in one variable is compared with the true dual.
     """
     dual = one_dual(dual, "Marking")
-    form = dual.formulation
-    if dual.is_edited or form.qp.size > min(form.n_alpha, _VARIABLES):
-        raise InputError(
-            f"check marks an unedited dual of up to {_VARIABLES:,} variables. For this one, use dual.certify(alpha)."
-        )
     if hasattr(alpha, "objective") and hasattr(alpha, "constraints"):
         from .own_dual import compare_duals
 
         if b is not None:
             raise InputError("A cvxpy problem is compared without b; mark its solution with check(dual, alpha, b).")
         return compare_duals(dual, alpha)
+    small = SmallDual.of(dual.formulation, _VARIABLES, "Marking", "For this one, use dual.certify(alpha).")
     entries = np.ravel(np.array(getattr(alpha, "value", alpha), dtype=object)).tolist()
-    if len(entries) != form.n_alpha:
-        raise InputError(f"alpha must have {form.n_alpha} entries, one for each variable, but has {len(entries)}.")
-    return _Marker(dual, dual.solve("smo", exact=True), read_claim(entries, "alpha", decimals)).mark(b, decimals)
+    if len(entries) != small.size:
+        raise InputError(f"alpha must have {small.size} entries, one for each variable, but has {len(entries)}.")
+    marker = _Marker(small, dual, dual.solve("smo", exact=True), read_claim(entries, "alpha", decimals))
+    return marker.mark(None if b is None else read_claim([b], "b", decimals))
 
 
 def _worst(misses: Array) -> int:
@@ -58,23 +58,18 @@ def _worst(misses: Array) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _Marker:
+    small: SmallDual
     dual: Dual
     optimum: Solution
     claim: Claim
 
-    @property
-    def qp(self) -> QP:
-        return self.dual.formulation.qp
-
-    def mark(self, b: Written | None, decimals: int | None) -> Mark:
-        if b is not None and not len(self.qp.totals):
-            raise InputError("This SVM has no intercept; leave b out.")
-        intercept = None if b is None else read_claim([b], "b", decimals)
-        given = self.dual.formulation.signs * self.claim.values
-        nearest = self._nearest_optimum(given)
-        off = np.abs(nearest - given) > self.claim.within
+    def mark(self, intercept: Claim | None) -> Mark:
+        if intercept is not None and not self._has_one_intercept:
+            raise InputError("This SVM has no intercept, or several; leave b out.")
+        nearest = self._nearest_optimum()
+        off = np.abs(nearest - self.claim.values) > self.claim.within
         if off.any():
-            faults = list(self._faults(given, self.claim.within, intercept))
+            faults = list(self._faults(self.claim, intercept))
             return Mark("α is not optimal.", faults or [self._inexact(int(off.argmax()))])
         if intercept is None:
             return Mark("α is optimal, to the digits given.")
@@ -82,112 +77,115 @@ class _Marker:
         room = intercept.within[0] + 1e-7 * self.optimum.kkt.unit
         if low - room <= intercept.values[0] <= high + room:
             return Mark("α and b are optimal, to the digits given.")
-        faults = list(self._faults(nearest, 0 * nearest, intercept))
+        faults = list(self._faults(Claim(nearest, 0 * nearest), intercept))
         return Mark("α is optimal, but b is not.", faults or [Fault("intercept", None, "b does not fit this α.")])
 
-    def _nearest_optimum(self, given: Array) -> Array:
-        """The optimal β that the claim misses by the least, in units of what its digits allow.
+    @property
+    def _has_one_intercept(self) -> bool:
+        outputs = self.optimum.formulation.outputs
+        return len(outputs) == 1 and bool(outputs[0].intercept.any())
+
+    def _nearest_optimum(self) -> Array:
+        """The optimal α that the claim misses by the least, in units of what its digits allow.
 
         All optima share w, so they differ only on the margin, in directions with no curvature that keep the equalities.
         """
-        qp, kkt = self.qp, self.optimum.kkt
-        margin = np.flatnonzero((np.abs(kkt.reduced_gradient) <= 1e-8 * kkt.unit) & (qp.lower < qp.upper))
+        small, alpha, slopes = self.small, self.optimum.alpha, self.optimum.reading.residuals
+        margin = np.flatnonzero((np.abs(slopes) <= 1e-8 * self.optimum.kkt.unit) & (small.lower < small.upper))
         if not len(margin):
-            return kkt.beta
-        H, A = qp.hessian()[np.ix_(margin, margin)], qp.A @ np.eye(qp.size)[:, margin]
-        curvatures, directions = np.linalg.eigh(H + (np.median(H.diagonal()) or 1.0) * A.T @ A)
+            return alpha
+        Q, A = small.Q[np.ix_(margin, margin)], small.equalities[:, margin]
+        curvatures, directions = np.linalg.eigh(Q + (np.median(Q.diagonal()) or 1.0) * A.T @ A)
         flat = directions[:, curvatures <= 1e-13 * curvatures[-1]]
         if not flat.size:
-            return kkt.beta
+            return alpha
         from scipy.optimize import linprog
 
-        size = np.abs(kkt.beta).max() or 1.0  # the programme is in units of this
+        size = np.abs(alpha).max() or 1.0  # the programme is in units of this
         within = np.maximum(self.claim.within[margin, None] / size, 1e-9)
-        miss = (given - kkt.beta)[margin] / size
+        miss = (self.claim.values - alpha)[margin] / size
         rows = np.block([[flat, -within], [-flat, -within], [flat, 0 * within], [-flat, 0 * within]])
-        limits = np.r_[miss, -miss, (qp.upper - kkt.beta)[margin] / size, (kkt.beta - qp.lower)[margin] / size]
+        limits = np.r_[miss, -miss, (small.upper - alpha)[margin] / size, (alpha - small.lower)[margin] / size]
         finite = np.isfinite(limits)
         best = linprog(np.eye(rows.shape[1])[-1], rows[finite], limits[finite], bounds=(None, None))
-        nearest = kkt.beta.copy()
         if best.success:
-            nearest[margin] += size * flat @ best.x[:-1]
-        return np.clip(nearest, qp.lower, qp.upper)
+            alpha[margin] += size * flat @ best.x[:-1]
+        return np.clip(alpha, small.lower, small.upper)
 
-    def _faults(self, beta: Array, within: Array, intercept: Claim | None) -> Iterator[Fault]:
+    def _faults(self, claim: Claim, intercept: Claim | None) -> Iterator[Fault]:
         """The worst failure of each condition, among those that the rounding of the digits cannot explain.
 
         If it could explain them all, they are reported as they stand, since the answer is known to be wrong.
         """
-        qp, form, unit = self.qp, self.dual.formulation, self.optimum.kkt.unit
-        for bound in qp.lower, qp.upper:  # 0.33 may stand for a cap of 1/3
-            beta = np.where((np.abs(beta - bound) <= within) & (beta != 0), bound, beta)
-        kkt = self.dual.certify(form.signs * beta)
-        multipliers, b_within = kkt.multipliers, 0.0
-        if intercept is not None and len(qp.totals) == 1:
-            multipliers = intercept.values + self.optimum.kkt.multipliers - self.optimum.intercept
-            b_within = intercept.within[0]
-        r = qp.reduced(kkt.gradient, multipliers)
-        residuals = textbook_residuals(qp, beta, r)
+        small, alpha = self.small, claim.values
+        for bound in small.lower, small.upper:  # 0.33 may stand for a cap of 1/3
+            alpha = np.where((np.abs(alpha - bound) <= claim.within) & (alpha != 0), bound, alpha)
+        multipliers, using = self._multipliers(alpha, intercept)
+        slopes, rounding = small.slopes(alpha, multipliers), claim.within * (alpha != 0)
+        residuals = textbook_residuals(small, alpha, slopes)
         outside, missed, surplus = residuals.dual_feasibility, residuals.primal_feasibility, residuals.surplus
-        blur = np.abs(qp.hessian()) @ (within * (beta != 0)) + b_within
-        excused = {"stationarity": within[beta != 0].sum(), "margins": blur}
-        if not (outside.any() or residuals.stationarity > excused["stationarity"] or (missed + surplus > blur).any()):
-            excused = {"stationarity": 0.0, "margins": 0 * blur}
+        blur, imbalance = np.abs(small.Q) @ rounding + (intercept.within[0] if intercept else 0), rounding.sum()
+        if not (outside.any() or residuals.stationarity > imbalance or (missed + surplus > blur).any()):
+            blur, imbalance = 0 * blur, 0.0
         if outside.any():
             at = _worst(outside)
-            low, high = sorted(form.signs[at] * np.array([qp.lower[at], qp.upper[at]]))
-            words = f"{self._alpha(at, beta)} lies outside [{decimal(low)}, {decimal(high)}]."
+            words = f"{self._entry(at, alpha)} lies outside [{decimal(small.lower[at])}, {decimal(small.upper[at])}]."
             yield Fault("dual_feasibility", self._point(at), words)
-        if residuals.stationarity > excused["stationarity"] + 1e-9 * np.abs(beta).sum():
-            misses = qp.A @ beta - qp.totals
-            row = int(np.abs(misses).argmax())
-            total = "Σ αᵢyᵢ" if self._is_classifier else "A sum of α that an equality fixes"
-            words = f"{total} is {decimal(misses[row] + qp.totals[row])}, but must be {decimal(qp.totals[row])}."
-            yield Fault("stationarity", None, words)
-        using = f"With b = {decimal(self._b(multipliers), 4)}, " if len(multipliers) == 1 else ""
-        if (beyond := missed - excused["margins"]).max() > 1e-7 * unit:
-            at = _worst(beyond)
-            words = f"{using}{self._place(at, r)}. {self._slack_rule(at)}; here {self._alpha(at, beta)}."
-            yield Fault("primal_feasibility", self._point(at), words[0].upper() + words[1:])
-        if (beyond := surplus - excused["margins"]).max() > 1e-7 * unit:
-            at = _worst(beyond)
-            words = f"{using}{self._place(at, r)}. Such a point must have α = 0; here {self._alpha(at, beta)}."
-            yield Fault("complementary_slackness", self._point(at), words[0].upper() + words[1:])
+        if residuals.stationarity > imbalance + 1e-9 * np.abs(alpha).sum():
+            sums = small.equalities @ alpha
+            row = _worst(np.abs(sums - small.totals))
+            name = "Σ αᵢyᵢ" if self._is_classifier else "A sum of α that an equality fixes"
+            yield Fault(
+                "stationarity", None, f"{name} is {decimal(sums[row])}, but must be {decimal(small.totals[row])}."
+            )
+        for condition, misses in ("primal_feasibility", missed - blur), ("complementary_slackness", surplus - blur):
+            if misses.max() > 1e-7 * self.optimum.kkt.unit:
+                at = _worst(misses)
+                words = f"{using}{self._place(at, slopes[at])}. {self._rule(at, slopes[at])}; "
+                words += f"here {self._entry(at, alpha)}."
+                yield Fault(condition, self._point(at), words[0].upper() + words[1:])
 
-    def _b(self, multipliers: Array) -> float:
-        """The intercept that goes with the equality's multiplier, in the features as they were given."""
-        return float(multipliers[0] - self.optimum.kkt.multipliers[0] + self.optimum.intercept)
+    def _multipliers(self, alpha: Array, intercept: Claim | None) -> tuple[Array, str]:
+        """The equalities' multipliers, from the given b or else from α, and the words that say which b that is."""
+        optimum = self.optimum
+        multipliers = Reading(optimum.formulation, self.dual.certify(alpha)).multipliers
+        if len(multipliers) != 1 or not self._has_one_intercept:
+            return multipliers, ""
+        centring = optimum.intercept - optimum.reading.multipliers[0]
+        if intercept is not None:
+            multipliers = intercept.values - centring
+        return multipliers, f"With b = {decimal(multipliers[0] + centring, 4)}, "
+
+    @cached_property
+    def _is_built_in(self) -> bool:
+        return is_built_in(self.optimum.formulation)
 
     @property
     def _is_classifier(self) -> bool:
         """Whether the constraints are the textbook's yᵢf(xᵢ) ≥ 1 − ξᵢ."""
-        form = self.dual.formulation
-        return form.name in ("c_svc", "hard_margin") and is_built_in(form)
+        return self._is_built_in and self.optimum.formulation.name in ("c_svc", "hard_margin")
 
     def _point(self, variable: int) -> int:
-        form = self.dual.formulation
-        return variable % form.training.n if is_built_in(form) else variable
+        return variable % self.optimum.formulation.training.n if self._is_built_in else variable
 
-    def _alpha(self, variable: int, beta: Array) -> str:
-        star = when(self._point(variable) != variable, "*")
-        value = self.dual.formulation.signs[variable] * beta[variable]
-        return f"α{subscript(self._point(variable))}{star} = {decimal(value)}"
+    def _entry(self, variable: int, alpha: Array) -> str:
+        point = self._point(variable)
+        return f"α{subscript(point)}{when(point != variable, '*')} = {decimal(alpha[variable])}"
 
-    def _place(self, variable: int, r: Array) -> str:
-        surplus = self.dual.formulation.signs[variable] * r[variable]
-        if self._is_classifier and self.qp.ridge is None:
-            side = "beyond" if surplus > 0 else "short of"
-            return f"point {variable} has y·f(x) = {decimal(1 + surplus, 4)} and lies {side} the margin"
-        verb = "clears" if surplus > 0 else "misses"
-        return f"point {self._point(variable)} {verb} its constraint by {decimal(abs(surplus), 3)}"
+    def _place(self, variable: int, slope: float) -> str:
+        if self._is_classifier and not self.small.ridge.any():
+            side = "beyond" if slope > 0 else "short of"
+            return f"point {variable} has y·f(x) = {decimal(1 + slope, 4)} and lies {side} the margin"
+        verb = "clears" if slope > 0 else "misses"
+        return f"point {self._point(variable)} {verb} its constraint by {decimal(abs(slope), 3)}"
 
-    def _slack_rule(self, variable: int) -> str:
-        cap = self.qp.upper[variable] - self.qp.lower[variable]
-        if self.qp.ridge is not None:
-            return "Its slack must grow with its α to cover that"
-        return f"Such a point must have α at its cap, {decimal(cap)}" if cap < np.inf else "No slack allows that"
+    def _rule(self, variable: int, slope: float) -> str:
+        """What the KKT conditions ask of a variable whose constraint has room to spare, or is missed."""
+        bound = self.small.lower[variable] if slope > 0 else self.small.upper[variable]
+        if self.small.ridge[variable]:
+            return f"That counts the slack that its α implies, so α is too {'large' if slope > 0 else 'small'}"
+        return f"Such a point must have α = {decimal(bound)}" if np.isfinite(bound) else "No slack allows that"
 
     def _inexact(self, variable: int) -> Fault:
-        given = self.dual.formulation.signs * self.claim.values
-        words = f"The conditions nearly hold, but {self._alpha(variable, given)} is not right to its last digit."
+        words = f"The conditions nearly hold, but {self._entry(variable, self.claim.values)} is off in its last digit."
         return Fault("digits", self._point(variable), words)

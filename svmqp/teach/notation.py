@@ -18,6 +18,7 @@ _SIGNS = {
     "≠": (r"\ne ", "!="), "·": (r"\cdot ", "."), "×": (r"\times ", "*"), "⋯": (r"\cdots ", "..."),
     "⋮": (r"\vdots ", ":"), "⋱": (r"\ddots ", "..."), "⇒": (r"\Rightarrow ", "=>"), "−": ("-", "-"),
     "½": (r"\tfrac{1}{2}", "(1/2)"), "‖": (r"\Vert ", "||"), "∘": (r"\circ ", "*"), "′": ("'", "'"),
+    "|": (r"\vert ", "|"),
 }  # fmt: skip
 
 SYMBOLS = {letter: f"\\{name} " for letter, name in (_GREEK | {"ε": "varepsilon", "φ": "varphi"}).items()}

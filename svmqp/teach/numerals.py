@@ -8,9 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..duals import Dual
 from ..models.solution import Solution
+from ..problem.formulation import Formulation
 from .notation import with_names
+from .small import SmallDual
 
 SHOWN = 6
 """The entries of a vector, the terms of a sum and the rows of a matrix that are written out."""
@@ -83,33 +84,34 @@ def summed(terms: Sequence[str], start: str = "", width: int = 66) -> list[str]:
     return lines
 
 
-def has_rational_data(dual: Dual) -> bool:
+def has_rational_data(form: Formulation) -> bool:
     """Whether the dual is small and its numbers are fractions, so that one could work it exactly by hand."""
-    return _rational_data(dual) is not None
+    return _rational_data(form) is not None
 
 
-def _rational_data(dual: Dual) -> list[np.ndarray] | None:
-    qp = dual.formulation.qp
-    irrational = dual.kernel.linear_part == 0  # exp(−γd²) is a fraction only where it underflows
-    if qp.size > _CHECKED or irrational or dual.is_edited:
+def _rational_data(form: Formulation) -> list[np.ndarray] | None:
+    # exp(−γd²) is a fraction only where it underflows.
+    if not SmallDual.suits(form, _CHECKED) or any(each.space.gram.kernel.linear_part == 0 for each in form.outputs):
         return None
-    arrays = qp.hessian(), qp.linear, qp.A @ np.eye(qp.size), qp.totals, qp.lower, qp.upper
-    data = [_rational(each, 10**6, 1e-15) for each in arrays]
+    dual = SmallDual.of(form, _CHECKED)
+    data = [
+        _rational(each, 10**6, 1e-15) for each in (dual.Q, dual.q, dual.equalities, dual.totals, dual.lower, dual.upper)
+    ]
     return None if any(None in each for each in data) else data
 
 
 def checks_exactly(solution: Solution) -> bool:
     """Whether the fractions nearest to α and the multipliers meet every KKT condition with no rounding at all."""
-    kkt = solution.kkt
-    if not kkt.ok or (data := _rational_data(solution.dual)) is None:
+    if not solution.kkt.ok or (data := _rational_data(solution.formulation)) is None:
         return False
-    beta, m = _rational(kkt.beta, _DENOMINATOR, 1e-9), _rational(kkt.multipliers, _DENOMINATOR, 1e-9, kkt.unit)
-    if None in beta or None in m:
+    alpha = _rational(solution.alpha, _DENOMINATOR, 1e-9)
+    m = _rational(solution.reading.multipliers, _DENOMINATOR, 1e-9, solution.kkt.unit)
+    if None in alpha or None in m:
         return False
-    H, linear, A, totals, lower, upper = data
-    r = H @ beta + linear + m @ A
-    feasible = (A @ beta == totals).all() and (lower <= beta).all() and (beta <= upper).all()
-    return bool(feasible and (r[beta < upper] >= 0).all() and (r[beta > lower] <= 0).all())
+    Q, q, A, totals, lower, upper = data
+    r = Q @ alpha + q + m @ A
+    feasible = (A @ alpha == totals).all() and (lower <= alpha).all() and (alpha <= upper).all()
+    return bool(feasible and (r[alpha < upper] >= 0).all() and (r[alpha > lower] <= 0).all())
 
 
 def _rational(values: np.ndarray, denominator: int, within: float, least: float = 0.0) -> np.ndarray:

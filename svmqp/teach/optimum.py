@@ -1,7 +1,7 @@
 """The answer's own numbers: the edits' multipliers, α and the intercept."""
 
 from collections.abc import Iterator
-from textwrap import shorten
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +11,29 @@ from .numerals import Numerals, decimal, summed
 from .problem import LISTED, numbers
 from .source import Naming
 from .standing import FREE, OUTSIDE, Standing
-from .symbols import is_squared, symbols_of
+from .symbols import symbols_of
 
 _RANK_TEST = 200  # variables, up to which asking whether α is unique costs no noticeable time
+
+
+def edit_steps(solution: Solution) -> Iterator[Block]:
+    if solution.formulation.edits is None:
+        return
+    from ..problem.parse import shown  # which loads cvxpy, as the edits have already
+
+    rows = [(prose("penalty"), prose("@", shown(term)), prose("")) for term in solution.dual.penalties]
+    for name, constraint in solution.dual.added.items():
+        rows.append((prose("@", name), prose("@", shown(constraint)), prose(f"${_flat(solution.kkt.added[name])}$")))
+    yield Heading("Your edits")
+    yield say(
+        "Penalties join the objective above, and constraints its feasible set. A constraint's multiplier is how "
+        "fast the minimum falls as the constraint is loosened or, for an equality, as its right side grows."
+    )
+    yield Table([prose("name"), prose("edit"), prose("multiplier")], rows)
+    yield say(
+        "At the optimum the edits pull on each variable, as if $f(xᵢ)$ were larger by an amount $δᵢ$. So a free "
+        "support vector need not lie on the margin, and the plain formula for the intercept would be wrong."
+    )
 
 
 class Optimum:
@@ -21,27 +41,10 @@ class Optimum:
 
     def __init__(self, solution: Solution, write: Numerals, naming: Naming) -> None:
         self.solution, self.write, self._value = solution, write, write.of_size(solution.kkt.unit)
-        self.form, self.kkt, self.case = solution.formulation, solution.kkt, Standing(solution.kkt).case
+        self.form, self.kkt, self.case = solution.formulation, solution.kkt, Standing(solution).case
         self.symbols, self.rows = symbols_of(self.form), naming.rows(self.form.training.rows)
+        self.reading, self.qp, self.signs = solution.reading, self.form.plain.stated, self.form.plain.signs
         self.edited, self.bounds = solution.dual.is_edited, self.form.bounds_on_f
-
-    def edits(self) -> Iterator[Block]:
-        dual, multipliers = self.solution.dual, getattr(self.kkt, "added", {})
-        yield Heading("Your edits")
-        rows = [(prose("penalty"), prose("@", _brief(term)), prose("")) for term in dual.penalties]
-        for name, constraint in dual.added.items():
-            found = multipliers.get(name)
-            shown = "unknown" if found is None else f"${_flat(found)}$"
-            rows.append((prose("@", name), prose("@", _brief(constraint)), prose(shown)))
-        yield say(
-            "Penalties join the objective above, and constraints its feasible set. A constraint's multiplier is how "
-            "fast the minimum falls as the constraint is loosened or, for an equality, as its right side grows."
-        )
-        yield Table([prose("name"), prose("edit"), prose("multiplier")], rows)
-        yield say(
-            "At the optimum the edits pull on each variable, as if $f(xᵢ)$ were larger by an amount $δᵢ$. So a free "
-            "support vector need not lie on the margin, and the plain formula for the intercept would be wrong."
-        )
 
     def alpha(self) -> Iterator[Block]:
         solution, twins = self.solution, self.form.per_row(self.solution.alpha)
@@ -62,22 +65,22 @@ class Optimum:
             yield say("These fractions meet every KKT condition exactly, in rational arithmetic.")
         if self.bounds is not None:
             prices, price = solution.prices, "ρpᵣ" if self.form.normalised else "pᵣ"
-            shown = np.sort(np.argsort(-np.abs(prices), kind="stable")[:LISTED])
+            dearest = np.sort(np.argsort(-np.abs(prices), kind="stable")[:LISTED])
             yield say(
                 f"Of the constraints on $f$, {np.count_nonzero(prices):,} of {len(prices):,} have a price. At the "
                 f"optimum, the price ${price}$ is the slope of the primal's value in the bound that is active."
                 + when(len(prices) > LISTED, " The table shows the dearest.")
             )
             table = [("$lᵣ$", self.bounds.lower), ("$uᵣ$", self.bounds.upper), (f"price ${price}$", prices)]
-            listed = [(prose(name), numbers(values[shown], self.write)) for name, values in table]
-            yield columns([(prose("$r$"), numbers(shown, str)), *listed])
+            listed = [(prose(name), numbers(values[dearest], self.write)) for name, values in table]
+            yield columns([(prose("$r$"), numbers(dearest, str)), *listed])
 
     def intercept(self) -> Iterator[Block]:
         solution, form = self.solution, self.form
         yield Heading("The intercept")
         for group, name in enumerate(self.symbols.multipliers):
             name = self._starred(name)
-            members = form.qp.group[: form.n_alpha] == group
+            members = self.qp.group == group
             free = np.flatnonzero(members & (self.case[: form.n_alpha] == FREE))
             yield from self._worked(name, group, free[0]) if len(free) else self._interval(name, group, members)
         if len(form.equalities) > 1:
@@ -89,20 +92,28 @@ class Optimum:
             yield say(f"The model divides by $ρ$, so the intercept of $f$ is ${quotient}$.")
         if form.self_weight:
             yield say(f"The radius follows: $R² = 2b + ‖w‖² = {self._value(2 * solution.offset + solution.norm**2)}$.")
-        if form.training.gram.origin is not None:
-            yield say(f"In the features as they were given, the intercept of $f$ is ${decimal(solution.intercept)}$.")
+        if solution.intercept != solution.offset:
+            yield say(
+                f"With the features and the kernel as given, the intercept of $f$ is ${decimal(solution.intercept)}$."
+            )
 
     def _starred(self, symbol: str) -> str:
         """A star marks an optimal value, so an answer that is not certified has none."""
         return symbol if self.kkt.ok else symbol.replace("*", "")
+
+    @cached_property
+    def _needs(self) -> np.ndarray:
+        """For each variable, the multiplier of its equality at which its point would lie exactly on its margin."""
+        own = self.reading.multipliers[self.qp.group]
+        return own - self.signs * self.reading.edited.residuals[: self.form.n_alpha]
 
     def _worked(self, name: str, group: int, variable: int) -> Iterator[Block]:
         """An equality's multiplier, from a free variable of that equality."""
         form, kkt, write, support = self.form, self.kkt, self.write, self.solution.support
         twin, point = divmod(variable, form.training.n)
         side, row = self.symbols.sides[twin], self.rows[point]
-        ridge = form.qp.ridge[variable] * kkt.beta[variable] if is_squared(form) else 0.0  # type: ignore[index]
-        target, total = -kkt.qp.linear[variable] - ridge, kkt.curvature[variable] - ridge
+        total = self.reading.sums[0][form.training.rows[point]]
+        target, alpha = self._needs[variable] + total, self.reading.variables[variable]
         shift = when(self.edited, f" − {when(form.normalised, 'ρ')}δⱼ{side.star}")
         formula = f"{side.target}{shift} − Σᵢ {self.symbols.coefficient}Kᵢⱼ"
         lines = [f"{name} = {formula}" + when(self.bounds is not None, " − Σᵣ pᵣψᵣ·φ(xⱼ)")]
@@ -111,9 +122,9 @@ class Optimum:
             coef = self.solution.coef[support] * self.solution.scale
             terms = [f"+ {write.factor(c)} × {write.factor(k)}" for c, k in zip(coef, values)]
             lines.append(f"  = {write(target)} − ({summed(terms, width=1000)[0]})")
-        worked, multiplier = self._value(target - total), self._value(kkt.multipliers[group])
+        worked, multiplier = self._value(target - total), self._value(self.reading.multipliers[group])
         yield say(
-            f"Point $j = {row}$ is a free support vector, with $αⱼ{side.star} = {write(abs(kkt.beta[variable]))}$. By "
+            f"Point $j = {row}$ is a free support vector, with $αⱼ{side.star} = {write(alpha)}$. By "
             f"complementary slackness its constraint {'holds' if kkt.ok else 'should hold'} with equality, which "
             f"{'fixes' if kkt.ok else 'suggests a value of'} ${name}$."
         )
@@ -126,18 +137,18 @@ class Optimum:
 
     def _interval(self, name: str, group: int, members: np.ndarray) -> Iterator[Block]:
         """With no free variable, each one bounds the multiplier on one side. Short of an optimum, the bounds cross."""
-        kkt, own, (low, high) = self.kkt, np.flatnonzero(members), self.kkt.intervals[group]
+        kkt, own, needs = self.kkt, np.flatnonzero(members), self._needs
         words = f"No support vector is free to fix ${name}$, so each KKT condition only bounds it on one side."
-        rises, falls = own[kkt.placed[own] < kkt.qp.upper[own]], own[kkt.placed[own] > kkt.qp.lower[own]]
-        needs, taken = -kkt.gradient, f"${name} = {self._value(kkt.multipliers[group])}$."
-        if self.bounds is None:
-            low, high = needs[rises].max(initial=-np.inf), needs[falls].min(initial=np.inf)
-            for relation, able, end in ("≥", rises, low), ("≤", falls, high):
-                if len(able):
-                    row = self.rows[able[np.abs(needs[able] - end).argmin()] % len(self.rows)]
-                    words += f" Point {row} needs ${name} {relation} {self._value(end)}$."
-        else:
-            words += " The constraints on $f$ involve it too."
+        taken = f"${name} = {self._value(self.reading.multipliers[group])}$."
+        if self.form.base is not None:
+            yield say(f"{words} Your edits or constraints on $f$ involve it too, and svmqp takes {taken}")
+            return
+        rises, falls = own[kkt.placed[own] < self.qp.upper[own]], own[kkt.placed[own] > self.qp.lower[own]]
+        low, high = needs[rises].max(initial=-np.inf), needs[falls].min(initial=np.inf)
+        for relation, able, end in ("≥", rises, low), ("≤", falls, high):
+            if len(able):
+                row = self.rows[able[np.abs(needs[able] - end).argmin()] % len(self.rows)]
+                words += f" Point {row} needs ${name} {relation} {self._value(end)}$."
         if not kkt.ok:
             clash = when(low > high, f" No ${name}$ does both, which shows that this $α$ is not optimal.")
             yield say(f"{words}{clash} As a compromise, svmqp takes {taken}")
@@ -149,11 +160,6 @@ class Optimum:
             yield say(f"Every such value is optimal, and svmqp takes {choice}: {taken}")
         else:
             yield say(f"The bounds meet, to within the KKT violation, at {taken}")
-
-
-def _brief(edit: object) -> str:
-    """As cvxpy prints it, less the default axis arguments that it appends to each atom."""
-    return shorten(str(edit).replace(", None, False", ""), 70, placeholder=" ...")
 
 
 def _flat(multiplier: np.ndarray | list[np.ndarray]) -> str:

@@ -14,6 +14,7 @@ from ..support.errors import InputError
 from .mark import Fault, Mark
 from .notation import subscript
 from .numerals import decimal
+from .small import SmallDual
 
 Array = np.ndarray
 
@@ -24,9 +25,8 @@ _CLOSE = 1e-6
 
 def compare_duals(dual: Dual, problem: cp.Problem) -> Mark:
     """The student may minimise or maximise, and may state bounds as constraints or on the variable."""
-    size, variables = dual.formulation.qp.size, problem.variables()
-    if size > _VARIABLES:
-        raise InputError(f"Two duals are compared on up to {_VARIABLES} variables, but this has {size:,}; use fewer.")
+    small = SmallDual.of(dual.formulation, _VARIABLES, "A comparison of duals", "Use fewer points.")
+    size, variables = small.size, problem.variables()
     if [variable.size for variable in variables] != [size]:
         found = ", ".join(f"{variable.name()} of size {variable.size}" for variable in variables) or "none"
         raise InputError(f"Your problem must have one variable, α, of size {size}; its variables are: {found}.")
@@ -34,7 +34,7 @@ def compare_duals(dual: Dual, problem: cp.Problem) -> Mark:
         raise InputError("A parameter of your problem has no value; give each one its value first.")
     kept = variables[0].value
     try:
-        comparison = _Comparison(dual, problem)
+        comparison = _Comparison(dual, small, problem)
         faults = [*comparison.objective_faults(), *comparison.constraint_faults()]
     finally:
         variables[0].save_value(kept)
@@ -44,12 +44,10 @@ def compare_duals(dual: Dual, problem: cp.Problem) -> Mark:
 class _Comparison:
     """The true dual is min ½ αᵀQα + qᵀα with Aα = totals and low ≤ α ≤ high."""
 
-    def __init__(self, dual: Dual, problem: cp.Problem) -> None:
-        qp, signs = dual.formulation.qp, dual.formulation.signs
+    def __init__(self, dual: Dual, small: SmallDual, problem: cp.Problem) -> None:
         self.problem, self.variable, self.random = problem, problem.variables()[0], np.random.default_rng(0)
-        self.Q, self.q = qp.hessian() * np.outer(signs, signs), signs * qp.linear
-        self.A, self.totals = qp.A @ np.diag(signs), qp.totals
-        self.low, self.high = np.sort([signs * qp.lower, signs * qp.upper], axis=0) + 0.0
+        self.Q, self.q, self.A, self.totals = small.Q, small.q, small.equalities, small.totals
+        self.low, self.high = small.lower, small.upper
         self.optimum = dual.solve("smo").alpha
         # Without a cap the set is endless, so it is probed out to well beyond the optimum.
         self.reach = 100 * (np.abs(self.optimum).max() or 1.0)

@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from ..duals import Dual
-from ..kernels import Precomputed
+from ..duals.forms import is_built_in
+from ..kkt.textbook import textbook_residuals
 from ..models.solution import Solution
 from ..support.checks import as_number
 from ..support.errors import InputError
@@ -23,8 +24,8 @@ from .numerals import decimal
 from .plots.views import cloud_of, view_of
 from .smo import smo_steps
 from .source import Naming
-from .standing import CASES, Standing
-from .subjects import Subject, is_built_in, one_dual, stopped
+from .standing import CASES
+from .subjects import Subject, has_features, one_dual, stopped
 from .web import checked_path, deliver, render
 
 Array = np.ndarray
@@ -71,7 +72,7 @@ def player(
     dual = one_dual(dual, "The player")
     form = dual.formulation
     is_hinge = form.name in ("c_svc", "hard_margin") and is_built_in(form) and form.qp.ridge is None
-    if not is_hinge or dual.is_edited or form.qp.size != form.training.n or not len(form.qp.totals):
+    if not is_hinge or not len(form.qp.totals):
         raise InputError("The player shows an unedited c_svc or hard_margin with an intercept. For others, use report.")
     if form.training.n > _POINTS:
         raise InputError(f"The player shows up to {_POINTS} points, but this dual has {form.training.n:,}; use fewer.")
@@ -84,7 +85,7 @@ def player(
         "labels": [naming.label(label) for label in optimum.model.interpret(np.array([-1, 1])).tolist()],
         "stage": stage,
         "data": {
-            "y": data.y.tolist(),
+            "y": data.targets.tolist(),
             "height": stage.pixels[:, 1].tolist(),
             "cases": CASES,
             "frames": {"smo": list(_smo_frames(stage, dual)), "C": [frame for _, frame in along_C]},
@@ -147,7 +148,7 @@ class _Stage:
     @cached_property
     def is_plane(self) -> bool:
         gram = self.optimum.dual.gram
-        return gram.X.shape[1:] == (2,) and not isinstance(gram.kernel, Precomputed)
+        return has_features(gram) and gram.X.shape[1] == 2
 
     @cached_property
     def _layout(self) -> tuple[Array, tuple[str, str], bool]:
@@ -199,7 +200,7 @@ class _Stage:
         """The frame of a solution's α under the intercept b, which during SMO is the step's own."""
         qp, y, shift = solution.formulation.qp, solution.formulation.training.y, b - solution.offset
         f = solution.decision_values + shift
-        standing = Standing(replace(solution.kkt, multipliers=solution.kkt.multipliers + shift))
+        residuals = textbook_residuals(qp, solution.kkt.beta, f - y)
         u, v = np.linspace(self.limits[0], self.limits[1], _SIDE if self.is_plane else 2).T
         grid = np.stack(np.meshgrid(u, v), axis=-1).reshape(-1, 2)
         field = solution.model.decision_function(grid) + shift if self.is_plane else grid[:, 0]
@@ -212,8 +213,8 @@ class _Stage:
             cap=[cap if cap < np.inf else None for cap in _short(qp.upper - qp.lower)],
             alpha=_short(solution.alpha),
             margin=_short((y * f).round(9)),
-            case=standing.case.tolist(),
-            violates=(standing.miss > 1.01 * _TOL).tolist(),
+            case=solution.kkt.state.tolist(),
+            violates=(residuals.primal_feasibility + residuals.surplus > 1.01 * _TOL).tolist(),
             x=(self.pixels if self.is_plane else self._to_pixels(np.c_[f, f]))[:, 0].tolist(),
             paths={
                 "region": self._svg([ring for outline in outlines for ring in outline]),

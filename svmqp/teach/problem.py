@@ -6,12 +6,27 @@ import numpy as np
 
 from ..compute.points import in_layout
 from ..gram import Gram
-from ..kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Product, Scaled, Sigmoid, Sum
+from ..kernels import (
+    RBF,
+    ChiSquared,
+    Intersection,
+    Kernel,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Product,
+    Scaled,
+    Sigmoid,
+    Sum,
+    Tanimoto,
+)
 from ..problem.formulation import Formulation
+from ..support.checks import as_matrix
 from .document import Block, Formulas, Heading, Math, Matrix, Text, columns, programme, prose, say, show, when
 from .notation import coordinate, subscript, superscript
 from .numerals import SHOWN, Numerals, decimal, summed
 from .source import Naming
+from .subjects import has_features
 from .symbols import is_squared, symbols_of, with_bounds_on_f
 
 LISTED = 12
@@ -40,8 +55,8 @@ def feature_heading(column: int, naming: Naming) -> Text:
 
 def data_steps(form: Formulation, naming: Naming) -> Iterator[Block]:
     data, X, weighted = form.training, form.training.gram.X, (form.training.weights != 1).any()
-    width = X.shape[1] if len(X.shape) == 2 and not isinstance(data.gram.kernel, Precomputed) else 0
-    rows, shown = data.rows[:LISTED], min(width, _COLUMNS) if X.dtype.kind in "fiub" else 0
+    width = X.shape[1] if has_features(data.gram) else 0
+    rows, shown = data.rows[:LISTED], min(width, _COLUMNS)
     size = f"with {width:,} feature{when(width > 1, 's')}" if shown else "known by their kernel values"
     index = "its row $i$, counted from 0" if naming.source.lines is None else "its line $i$ in the file"
     labels = [] if data.classes is None else [naming.label(label) for label in data.classes.tolist()]
@@ -54,7 +69,8 @@ def data_steps(form: Formulation, naming: Naming) -> Iterator[Block]:
         *labels,
     )
     table = [(prose("$i$"), numbers(naming.rows(rows), str))]
-    for column, values in enumerate(in_layout(X[rows][:, :shown], sparse=False).T if shown else []):
+    corner = in_layout(as_matrix(X[rows])[:, :shown], sparse=False) if shown else np.zeros((0, 0))
+    for column, values in enumerate(corner.T):
         scaled = when(naming.scaling(column) != (0, 1), ", scaled")
         table.append(([*feature_heading(column, naming), *prose(scaled)], numbers(values)))
     if data.y is not None:
@@ -64,10 +80,14 @@ def data_steps(form: Formulation, naming: Naming) -> Iterator[Block]:
     yield columns(table)
     if weighted:
         yield say("Point $i$ has the weight $sᵢ$. A point of weight 0 is left out of every sum and constraint.")
-    if data.gram.origin is not None:
+    yield from centring_steps(data.gram)
+
+
+def centring_steps(gram: Gram) -> Iterator[Block]:
+    if gram.origin is not None:
         yield say(
             "The features lie far from zero, which would cost $x·z$ its digits. This SVM is the same wherever the "
-            f"origin is, so below the points are centred: $x$ stands for $x − {Numerals().vector(data.gram.origin)}$."
+            f"origin is, so the points are centred: $x$ stands for $x − {Numerals().vector(gram.origin)}$."
         )
 
 
@@ -118,7 +138,7 @@ def _parameters(form: Formulation) -> str:
 
 
 def kernel_formula(kernel: Kernel) -> str | None:
-    """k(x, z) with its numbers, or None if it is the user's own."""
+    """k(x, z) with its numbers, or None if it has no short formula."""
     match kernel:
         case Linear():
             return "x·z"
@@ -129,6 +149,12 @@ def kernel_formula(kernel: Kernel) -> str | None:
             return f"exp({summed(Numerals().terms([(-kernel.gamma, '‖x − z‖²')]))[0]})"
         case Laplacian():
             return f"exp(−‖x − z‖{subscript(kernel.norm)} / {decimal(kernel.sigma)})"
+        case Tanimoto():
+            return "x·z / (‖x‖² + ‖z‖² − x·z)"
+        case ChiSquared():
+            return f"exp({summed(Numerals().terms([(-kernel.gamma, 'Σₖ (xₖ − zₖ)² / (xₖ + zₖ)')]))[0]})"
+        case Intersection():
+            return "Σₖ min(xₖ, zₖ)"
         case Scaled() if scaled := kernel_formula(kernel.kernel):
             return f"{Numerals().factor(kernel.scale)} ({scaled})"
         case Sum() | Product() if (left := kernel_formula(kernel.left)) and (right := kernel_formula(kernel.right)):
@@ -154,7 +180,11 @@ def gram_steps(gram: Gram, points: np.ndarray, write: Numerals) -> Iterator[Bloc
     projection, used = gram.projection, write.matrix(gram.block(rows, rows), len(points))
     if projection is None or projection.basis is None:
         yield Matrix("K", used)
-        reason = "by construction" if projection is None else "on these points, as a check showed"
+        reason = "on these points, as a check showed"
+        if projection is None:
+            reason = "by your word, which is taken on trust" if gram.psd_on_trust else "by construction"
+        elif projection.conditional:
+            reason = "once it is shifted as shown, which changes nothing for coefficients that sum to zero"
         yield say(f"$K$ is positive semidefinite {reason}, so the dual is convex and no projection is needed.")
         return
     yield Matrix("K", write.matrix(gram.raw[np.ix_(rows, rows)], len(points)))  # type: ignore[attr-defined]
@@ -186,9 +216,9 @@ def dual_steps(form: Formulation, write: Numerals, naming: Naming) -> Iterator[B
     if form.bounds_on_f is not None:
         yield say("Expanding the norm leaves only kernel values, among the points $xᵢ$ and $zₖ$.")
         return
-    first_few = np.arange(min(form.n_alpha, SHOWN))
-    signs = form.signs[first_few]
-    Q, q = form.qp.subset(first_few).hessian() * np.outer(signs, signs), form.signs * form.qp.linear
+    first_few, qp = np.arange(min(form.n_alpha, SHOWN)), form.plain.stated
+    signs = form.plain.signs[first_few]
+    Q, q = qp.subset(first_few).hessian() * np.outer(signs, signs), form.plain.signs * qp.linear
     if form.n_alpha > 4:
         yield say(f"With this problem's numbers the objective is $½ αᵀQα + qᵀα$, in {form.n_alpha:,} variables.")
         yield Matrix("Q", write.matrix(Q, form.n_alpha))
@@ -199,9 +229,9 @@ def dual_steps(form: Formulation, write: Numerals, naming: Naming) -> Iterator[B
     products = [(Q[i, j], names[i] + names[j]) for i, j in zip(*np.triu_indices(len(names), 1))]
     equalities = [
         f"{' '.join(summed(write.terms(zip(signs * row, names))))} = {write(total)}"
-        for row, total in zip(form.qp.A, form.qp.totals)
+        for row, total in zip(qp.A, qp.totals)
     ]
-    caps = np.maximum(form.qp.upper, -form.qp.lower)
+    caps = np.maximum(qp.upper, -qp.lower)
     box = [f"0 ≤ {name} ≤ {write(cap)}" if cap < np.inf else f"{name} ≥ 0" for name, cap in zip(names, caps)]
     yield say("With this problem's numbers:")
     yield programme(summed(write.terms([*squares, *products, *zip(q, names)])), [*equalities, ",  ".join(box)])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kkt import Certificate
 from ..models.solution import Solution
-from .document import Block, Heading, Table, Text, columns, prose, say, show, when
+from .document import Block, Heading, Paragraph, Table, Text, columns, prose, say, show, when
 from .numerals import Numerals, decimal, summed
 from .problem import LISTED, numbers
 from .source import Naming
@@ -22,22 +22,22 @@ def duality_steps(solution: Solution, write: Numerals) -> Iterator[Block]:
         parts = [f"+ {write(half)}", *write.terms([(kkt.primal_objective - half, "")])]
         split = when(cost and len(parts) > 1, f"{summed(parts)[0]} = ")
         worked = [f"P = ½‖w‖²{cost}", f"  = {split}{write(kkt.primal_objective)}"]
-    yield from gap_steps(kkt, write, worked, when(edited, " Both include what the edits add."))
+    yield from gap_steps(solution, write, worked)
 
 
-def gap_steps(kkt: Certificate, write: Numerals, worked: list[str], remark: str = "") -> Iterator[Block]:
+def gap_steps(solution: Solution, write: Numerals, worked: list[str]) -> Iterator[Block]:
     """The two objectives, as far as each is a bound on the optimum. `worked` may spell out the primal's."""
-    unknown = bool(getattr(kkt, "note", ""))  # P needs the edits' multipliers
+    kkt = solution.kkt
     infeasible = not kkt.ok and _breaks_a_hard_constraint(kkt)
     yield Heading("Strong duality" if kkt.ok else "The duality gap")
     yield say(
         "The dual's value $D$, minus the objective that was minimised, is never above the primal's value $P$. "
         "Where they meet, both are optimal."
-        + remark
+        + when(solution.dual.is_edited, " Both include what the edits add.")
         + when(infeasible, " Here $w$ breaks a constraint that has no slack, so there is no $P$ to compare with.")
         + when(not kkt.feasible, " This $α$ breaks the dual's own constraints, so its $D$ proves nothing.")
     )
-    primal = [] if unknown or infeasible else worked or [f"P = {write(kkt.primal_objective)}"]
+    primal = [] if infeasible else worked or [f"P = {write(kkt.primal_objective)}"]
     yield show(*primal, f"D = {write(kkt.dual_objective)}")
     yield say("@", kkt)
 
@@ -52,22 +52,22 @@ def residual_steps(solution: Solution, write: Numerals) -> Iterator[Block]:
     equalities = [f"${left} = {right}$" for left, right in symbols_of(solution.formulation).conditions.values()]
     constrained = solution.formulation.bounds_on_f is not None
     stationarity = " and ".join(equalities) if equalities and not constrained else "the dual's equalities hold"
-    yield from condition_steps(solution.kkt, write, stationarity)
+    yield from condition_steps(solution, write, stationarity)
 
 
-def condition_steps(kkt: Certificate, write: Numerals, stationarity: str) -> Iterator[Block]:
+def condition_steps(solution: Solution, write: Numerals, stationarity: str) -> Iterator[Block]:
     """The four conditions by the names that a course gives them, each with its largest residual."""
     asks = {
         "stationarity": stationarity,
-        "primal_feasibility": "a constraint is missed only where its multiplier is at its cap and a slack pays",
-        "dual_feasibility": "each multiplier lies within its bounds",
-        "complementary_slackness": "a constraint with room to spare has the multiplier 0",
+        "primal_feasibility": "a constraint holds unless its $α$ is at its cap",
+        "dual_feasibility": "each $α$ lies within its bounds",
+        "complementary_slackness": "a constraint with room to spare has $α = 0$",
     }
-    worst = Standing(kkt).residuals.worst()
+    worst = Standing(solution).worst()
     yield Heading("The KKT conditions")
-    yield say("Take $w$ from $α$, as stationarity demands. Then $α$ is optimal exactly when these residuals are zero.")
+    yield say("Take $w$ from $α$, as stationarity demands. Then $α$ is optimal exactly when all four conditions hold.")
     yield Table(
-        [["condition"], ["what it asks"], ["largest residual"]],
+        [["condition"], ["what it asks"], ["residual"]],
         [
             [[name.replace("_", " ")], prose(words), prose(f"${0 if write.exact else decimal(worst[name], 2)}$")]
             for name, words in asks.items()
@@ -76,16 +76,11 @@ def condition_steps(kkt: Certificate, write: Numerals, stationarity: str) -> Ite
 
 
 def case_steps(solution: Solution, write: Numerals, naming: Naming) -> Iterator[Block]:
-    form, standing = solution.formulation, Standing(solution.kkt)
-    live = (form.qp.lower < form.qp.upper)[: form.n_alpha]
+    form, standing = solution.formulation, Standing(solution)
+    live = form.plain.qp.lower < form.plain.qp.upper
     case, violates = np.where(live, standing.case[: form.n_alpha], -1), live & standing.violates[: form.n_alpha]
     yield Heading("Each point's KKT case")
-    yield say(
-        "Complementary slackness ties each $αᵢ$ to where its point lies."
-        if solution.kkt.ok
-        else "At the optimum, complementary slackness ties each $αᵢ$ to where its point lies. This $α$ is not "
-        f"certified, and {np.count_nonzero(violates):,} of its {np.count_nonzero(live):,} entries violate that."
-    )
+    yield cases_opening(standing, live, "each $αᵢ$ to where its point lies")
     yield _rules(solution, case, violates)
     chosen = np.flatnonzero(live)
     if len(chosen) > LISTED:
@@ -100,6 +95,17 @@ def case_steps(solution: Solution, write: Numerals, naming: Naming) -> Iterator[
     if not solution.kkt.ok:
         table["condition"] = [condition_of(standing, at, solution.scale) for at in chosen.tolist()]
     yield columns([(prose(name), cells) for name, cells in table.items()])
+
+
+def cases_opening(standing: Standing, counted: np.ndarray, tie: str) -> Paragraph:
+    """What the cases mean, and how many of the first variables, those that are `counted`, violate theirs."""
+    if standing.solution.kkt.ok:
+        return say(f"Complementary slackness ties {tie}.")
+    violators = np.count_nonzero(standing.violates[: len(counted)] & counted)
+    return say(
+        f"At the optimum, complementary slackness ties {tie}. This answer is not certified, and {violators:,} of its "
+        f"{np.count_nonzero(counted):,} entries violate that."
+    )
 
 
 def condition_of(standing: Standing, variable: int, scale: float = 1.0) -> Text:
@@ -143,5 +149,5 @@ def _points(solution: Solution, chosen: np.ndarray, write: Numerals, naming: Nam
     table["value" if "variable" in table else "$αᵢ$"] = numbers(solution.alpha[chosen], write)
     table["$f(xᵢ)$"] = numbers(solution.decision_values[point], value)
     if solution.dual.is_edited:
-        table["$δᵢ$"] = numbers((solution.kkt.qp.linear - form.qp.linear)[chosen] / solution.scale, value)
+        table["$δᵢ$"] = numbers(form.plain.signs[chosen] * solution.reading.pull[chosen] / solution.scale, value)
     return table

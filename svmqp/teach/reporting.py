@@ -25,7 +25,17 @@ from .plots.fonts import can_draw
 from .rows import row_table
 from .source import Naming, Source
 from .standing import CASES
-from .subjects import AnySolution, Subject, as_dual, as_solution, has_model, problems, worst_first
+from .subjects import (
+    AnySolution,
+    Subject,
+    as_dual,
+    as_solution,
+    has_model,
+    heading_of,
+    labels_of,
+    problems,
+    worst_first,
+)
 from .web import checked_path, deliver, render
 
 _PROBLEMS = 5000  # that the page lists, which is every pair of 100 classes
@@ -67,10 +77,10 @@ def report(
     checked_path(path)
     naming = Naming.checked(as_dual(problem).gram.X.shape, feature_names, source)
     solution = as_solution(problem)
-    explanation = Explanation(str(solution.dual), list(derivation(solution, naming)))
+    explanation = Explanation(heading_of(solution), list(derivation(solution, naming)))
     html = render(
         "report.html",
-        title=title or str(solution.dual),
+        title=title or heading_of(solution),
         verdict=banner_of(solution, naming),
         facts=_facts(solution, naming, facts or {}),
         notes=[notes] if isinstance(notes, str) else notes or (),
@@ -80,6 +90,7 @@ def report(
         explanation=explanation,
         table=row_table(solution, naming),
         cases=CASES,
+        is_derived=isinstance(solution, Solution) and solution.formulation.derivation is not None,
         whole_table="--residuals" if naming.source.command_line else "solution.table()",
         version=__version__,
     )
@@ -88,7 +99,7 @@ def report(
 
 def _facts(solution: AnySolution, naming: Naming, given: Mapping[str, str]) -> dict[str, str]:
     """The solution's own summary, then the score and the class weights unless the caller has stated them."""
-    facts = {"problem": str(solution.dual)}
+    facts = {"problem": heading_of(solution)}
     if isinstance(solution, MulticlassSolution):
         facts |= {"solver": solution.solver, "support vectors": f"{len(solution.support):,}"}
     elif has_model(solution):
@@ -103,9 +114,9 @@ def _facts(solution: AnySolution, naming: Naming, given: Mapping[str, str]) -> d
 
 
 def _wrong_side(solution: Solution) -> np.ndarray:
-    """The training rows that a two-class problem puts on the wrong side."""
+    """The training rows that one problem misclassifies."""
     data = solution.formulation.training
-    return data.rows[(solution.decision_values > 0) != (data.y > 0)]
+    return data.rows[solution.model.interpret(solution.decision_values) != labels_of(data)]
 
 
 def _training_score(solution: AnySolution) -> str:
@@ -119,6 +130,8 @@ def _training_score(solution: AnySolution) -> str:
         wrong, count = int((predicted != classes[codes[doubtful]]).sum()), int((codes >= 0).sum())
     elif (data := solution.formulation.training).classes is not None:
         wrong, count = len(_wrong_side(solution)), data.n
+    elif solution.formulation.derivation is not None:  # a primal does not say what a good prediction is
+        return ""
     elif data.y is not None:
         return f"root mean square error {np.sqrt(np.mean((solution.decision_values - data.y) ** 2)):.4g}"
     else:
@@ -131,7 +144,7 @@ def _class_weights(solution: AnySolution, naming: Naming) -> str:
     if isinstance(solution, MulticlassSolution):
         classes, codes, weights = solution.dual.classes, solution.dual.problems.codes, solution.dual.problems.weights
     elif (data := solution.formulation.training).classes is not None:
-        classes, codes, weights = data.classes, (data.y > 0).astype(int), data.weights
+        classes, codes, weights = data.classes, data.classes.searchsorted(labels_of(data)), data.weights
     else:
         return ""
     typical = np.ones(len(classes))

@@ -19,6 +19,7 @@ from .document import Block, Formulas, Heading, Table, prose, say, show, when
 from .explanation import Explanation
 from .notation import subscript
 from .numerals import Numerals, decimal, has_rational_data
+from .small import SmallDual
 from .subjects import Subject, one_dual
 
 Array = np.ndarray
@@ -183,7 +184,7 @@ def smo_steps(
     dual, tol = one_dual(dual, "Plain SMO"), as_number(tol, "tol", above=0)
     walk = _Walk(dual, start)
     if pairs is not None:
-        steps = [walk.step(*_checked(pair, dual.formulation.qp.size)) for pair in pairs]
+        steps = [walk.step(*_checked(pair, len(walk.y))) for pair in pairs]
     else:
         if np.isinf(walk.upper - walk.lower).any():
             dual.solve("smo")  # raises if the classes are not separable, where the steps would never end
@@ -208,31 +209,25 @@ class _Walk:
     """The state of SMO, in the signed variables β = y ∘ α, in which every pair's line is βᵢ + βⱼ = constant."""
 
     def __init__(self, dual: Dual, start: ArrayLike | None) -> None:
-        form, qp = dual.formulation, dual.formulation.qp
-        if qp.size > _VARIABLES:
-            raise InputError(
-                f"Plain SMO keeps every step, so it takes up to {_VARIABLES:,} variables, but this dual has "
-                f"{qp.size:,}. Use fewer points, or dual.solve('smo')."
-            )
-        balanced = qp.totals.tolist() == [0] and (qp.group == 0).all()
-        if dual.is_edited or not balanced or (qp.lower > 0).any() or (qp.upper < 0).any():
+        small = SmallDual.of(dual.formulation, _VARIABLES, "Plain SMO", "For this one, use dual.solve('smo').")
+        balanced = small.totals.tolist() == [0] and (np.abs(small.equalities) == 1).all()
+        if not balanced or (small.lower > 0).any() or (small.upper < 0).any():
             raise InputError(
                 "Plain SMO needs a dual whose only constraints are Σ αᵢyᵢ = 0 and bounds around zero, as those of "
                 "c_svc, hard_margin and epsilon_svr are. For this one, use dual.solve('smo')."
             )
-        self.y, self.hessian, self.linear, self.lower, self.upper = (
-            form.signs,
-            qp.hessian(),
-            qp.linear,
-            qp.lower,
-            qp.upper,
-        )
-        self.start = np.zeros(qp.size) if start is None else as_vector(start, qp.size, "start").copy()
+        (self.y,), self.constant = small.equalities, small.constant
+        self.hessian, self.linear = small.Q * np.outer(self.y, self.y), self.y * small.q
+        self.lower, self.upper = np.sort(self.y * [small.lower, small.upper], axis=0) + 0.0
+        self.start = np.zeros(small.size) if start is None else as_vector(start, small.size, "start").copy()
         self.beta, self.b, self.count = self.y * self.start, 0.0, 0
         outside = (self.beta < self.lower) | (self.beta > self.upper)
         if outside.any() or abs(self.beta.sum()) > 1e-9 * np.abs(self.beta).sum():
             raise InputError("start must be feasible: within its bounds, and with Σ αᵢyᵢ = 0.")
-        self.gradient, self.write = self.hessian @ self.beta + self.linear, Numerals(has_rational_data(dual))
+        self.gradient, self.write = (
+            self.hessian @ self.beta + self.linear,
+            Numerals(has_rational_data(dual.formulation)),
+        )
 
     def _worst_pair(self) -> tuple[int, int, float, float]:
         """The variable that most wants to rise, the one that most wants to fall, and their slopes."""
@@ -277,7 +272,7 @@ class _Walk:
             b=self.b,
             b_from=b_from,
             b_before=b_before,
-            objective=float(beta @ (self.gradient + self.linear) / 2),
+            objective=float(beta @ (self.gradient + self.linear) / 2) + self.constant,
             violation=self.violation,
             write=self.write,
         )

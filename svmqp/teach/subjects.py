@@ -1,26 +1,35 @@
 """What is explained or drawn: a dual or its solution, of one problem or of many."""
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from ..duals import Dual
-from ..duals.forms import FORMS
+from ..duals.forms import is_built_in
 from ..duals.multiclass import MulticlassDual, MulticlassSolution
+from ..gram import Gram
+from ..kernels import Precomputed
 from ..models.solution import Solution
-from ..problem.formulation import Formulation
+from ..problem.formulation import Formulation, Training
+from ..solve import Backend
 from ..support.errors import InputError, NotCertifiedWarning
+from ..support.items import Items
+
+if TYPE_CHECKING:
+    from ..duals.primal import Primal
 
 AnyDual = Dual | MulticlassDual
 AnySolution = Solution | MulticlassSolution
-Subject = AnyDual | AnySolution
+Subject: TypeAlias = "AnyDual | AnySolution | Primal"
 
 
 def as_dual(subject: Subject) -> AnyDual:
-    """A dual, or the one that a solution answers."""
+    """A dual, the one that a solution answers, or a primal's."""
     if isinstance(subject, AnySolution):
-        return subject.dual
+        return cast(AnyDual, subject.dual)
+    if callable(derive := getattr(subject, "dual", None)):  # a Primal, whose import would load cvxpy
+        return derive()
     if isinstance(subject, AnyDual):
         return subject
     raise InputError(
@@ -51,38 +60,41 @@ def worst_first(solution: MulticlassSolution) -> list[object]:
     return sorted(solution.kkt, key=lambda key: (solution.kkt[key].ok, -solution.kkt[key].violation))
 
 
+def heading_of(solution: AnySolution) -> str:
+    """What was solved. The dual itself may have changed since, with its cvxpy Parameters."""
+    return solution.formulation.heading if isinstance(solution, Solution) else str(solution.dual)
+
+
+def labels_of(data: Training) -> np.ndarray:
+    """Each training row's class. Its y is ±1 for two classes, or else its place among them."""
+    assert data.classes is not None and data.y is not None
+    return data.classes[data.y.clip(0).astype(int)]
+
+
+def has_features(gram: Gram) -> bool:
+    """Whether the points are rows of numbers, rather than kernel values, strings or other objects."""
+    return not isinstance(gram.kernel, Precomputed) and not isinstance(gram.X, Items) and not _has_gaps(gram)
+
+
+def _has_gaps(gram: Gram) -> bool:
+    """A user's own kernel may take sequences that are padded with NaN."""
+    return gram.kernel.takes_any_data and isinstance(gram.X, np.ndarray) and not np.isfinite(gram.X).all()
+
+
 def has_model(solution: Solution) -> bool:
     """A ν-SVC divides f by ρ, which an early stop may leave at zero or below."""
     return solution.kkt.ok or not solution.formulation.normalised or solution.offsets["rho"] > 1e-12
 
 
-def stopped(dual: Dual, solver: Any, **limits: Any) -> Solution:
+def stopped(dual: Dual, solver: Backend | str, **limits: Any) -> Solution:
     """The solver's answer within the limits, with no warning, for a caller that shows how far it got."""
     with warnings.catch_warnings(action="ignore", category=NotCertifiedWarning):
         return dual.solve(solver, **limits)
 
 
-def is_built_in(form: Formulation) -> bool:
-    """Whether the formulation is the one that its name says, so that the textbook's words are true of it."""
-    if form.name not in FORMS:
-        return False
-    try:
-        original = FORMS[form.name](form.training, **form.parameters)
-    except (TypeError, InputError):  # the parameters are not that formulation's
-        return False
-    if form.bounds_on_f is not None:
-        original = form.bounds_on_f.on(original)
-    arrays = ("owner", "linear", "lower", "upper", "ridge", "group", "totals")
-    readings = ("task", "offsets", "intercept", "normalised", "self_weight")
-    return (
-        all(np.array_equal(getattr(form.qp, name), getattr(original.qp, name)) for name in arrays)
-        and all(getattr(form, name) == getattr(original, name) for name in readings)
-        and np.array_equal(form.signs, original.signs)
-    )
-
-
 def require_built_in(form: Formulation, what: str) -> None:
-    if not is_built_in(form):
+    """Refuse a formulation of which the textbook's words would not be true."""
+    if not is_built_in(form.plain):
         raise InputError(
             f"This dual was altered by hand, so it is no longer a {form.title}, and {what} would be that of another "
             "problem. State the variant as a Primal instead; its certificate is in solution.kkt either way."

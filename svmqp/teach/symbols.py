@@ -58,7 +58,7 @@ def symbols_of(form: Formulation) -> Symbols:
 
 def is_squared(form: Formulation) -> bool:
     """Whether the slacks are squared, which puts a ridge in place of the cap on α."""
-    return form.qp.ridge is not None
+    return form.plain.qp.ridge is not None
 
 
 def _classifier(form: Formulation, s: str) -> Symbols:

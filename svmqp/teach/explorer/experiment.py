@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ...compute.points import in_layout
 from ...duals import c_svc
 from ...kernels import Kernel, Precomputed
-from ...kernels.named import NAMES, named_kernel
+from ...kernels.named import named_kernel
 from ...models.solution import Solution
 from ...solve import Backend
 from ...solve.inner.cvxpy_backend import installed
@@ -16,6 +16,7 @@ from ..subjects import stopped
 
 _PATIENCE = 2.0  # seconds that a solve may hold up the window
 _OWN = "yours"
+_KERNELS = ("linear", "poly", "rbf", "laplacian", "sigmoid")  # which take any point of the plane
 
 
 class Experiment:
@@ -30,7 +31,7 @@ class Experiment:
         given = named_kernel("rbf" if kernel is None else kernel, "scale", 3, 1.0, sized)
         if isinstance(given, Precomputed):
             raise InputError("A precomputed kernel has no values for new points; explore with a kernel such as 'rbf'.")
-        self.kernels: dict[str, Kernel | str] = {name: name for name in NAMES if name != "precomputed"}
+        self.kernels: dict[str, Kernel | str] = {name: name for name in _KERNELS}
         self.kernel_name = "rbf" if kernel is None else kernel if isinstance(kernel, str) else _OWN
         self.kernels.setdefault(self.kernel_name, given)
         scale = named_kernel("rbf", "scale", 3, 1.0, sized).parameters()["gamma"]

@@ -8,12 +8,13 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.typing import ColorType
 
-from ...duals.multiclass import MulticlassSolution
-from ...kernels import Kernel, Precomputed
+from ...kernels import Kernel
+from ...models.multiclass import MulticlassModel
+from ...models.solution import Solution
 from ...support.errors import InputError
 from ..source import Naming, Source
 from ..standing import FREE, ZERO
-from ..subjects import AnySolution, Subject, as_dual, as_solution, problems
+from ..subjects import AnySolution, Subject, as_dual, as_solution, has_features, problems
 from . import style
 from .sampling import caveats, require_model, tube
 from .views import CLASS_AXIS, Cloud, View, cloud_of, view_of
@@ -38,11 +39,15 @@ def plot_boundary(
     `equal` says whether two features get one scale. By default they do if they seem to share their units.
     """
     gram = as_dual(solution).gram
-    if isinstance(gram.kernel, Precomputed) or len(gram.X.shape) != 2 or gram.X.dtype.kind not in "fiub":
+    if not has_features(gram):
         raise InputError("A precomputed kernel, or one on strings, has no features to draw in; use plot_alpha instead.")
     naming, solution = Naming.checked(gram.X.shape, feature_names, source), as_solution(solution)
     require_model(solution)
     form = problems(solution)[0].formulation
+    if isinstance(solution, Solution) and form.derivation is not None and form.training.classes is None:
+        from .derived import draw_functions  # which loads cvxpy, as a primal has already
+
+        return draw_functions(solution, ax, naming, equal)
     numbers = [
         f"{letter} = {form.parameters[name]:g}"
         for name, letter in (("C", "C"), ("nu", "ν"))
@@ -101,7 +106,7 @@ def draw_model(ax: Axes, solution: AnySolution, view: View) -> style.Key:
             )
         return style.swatch(style.ink(ax), dash=dash, lw=width)
 
-    if isinstance(solution, MulticlassSolution):
+    if isinstance(solution.model, MulticlassModel):
         for place in np.unique(values).astype(int):
             shade(values == place, [0.5, 1.5], [style.look(place)[0]])
             trace(1.0 * (values == place), [0.5], f"region {place}", width=0.6)

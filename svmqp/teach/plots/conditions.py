@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from ...kkt.certificate import RESIDUALS
 from ...models.solution import Solution
+from ...support.errors import InputError
 from ..document import when
 from ..standing import Standing
 from ..subjects import AnySolution, Subject, as_solution, problems, require_built_in
@@ -21,6 +22,10 @@ def plot_alpha(solution: Subject, ax: Axes | None = None) -> Axes:
     solution = as_solution(solution)
     parts = problems(solution)
     require_model(solution)
+    if parts[0].formulation.derivation is not None:
+        from .derived import draw_multipliers  # which loads cvxpy, as a primal has already
+
+        return draw_multipliers(parts[0], ax)
     require_built_in(parts[0].formulation, "its step")
     ax = style.axes(ax)
     key, note = draw_alpha(ax, solution)
@@ -42,10 +47,7 @@ def draw_alpha(ax: Axes, solution: AnySolution) -> tuple[style.Key, str]:
         if count := np.count_nonzero(state == place):
             own = chosen[state[chosen] == place]
             key[f"{name} ({count:,})"] = style.marks(ax, x[own], alpha[own], look, name, 5.5)
-    if count := np.count_nonzero(violates):
-        own = chosen[violates[chosen] > 0]
-        ring = ax.plot(x[own], alpha[own], "o", mfc="none", mec=style.RED, ms=9, mew=0.8, gid="violators")[0]
-        key[f"violates its condition ({count:,})"] = ring
+    key |= style.ring_violators(ax, x, alpha, chosen[violates[chosen] > 0], int(violates.sum()))
     low, high = min(np.nanmin(step[1]), alpha.min()), max(np.nanmax(step[1]), alpha.max())
     ax.set(xlim=step[0, [0, -1]], ylim=(low - 0.05 * (high - low), high + 0.05 * (high - low)))
     return key, note
@@ -63,13 +65,13 @@ def _positions(solution: Solution) -> Array:
     else:
         x, alpha = f if y is None else y * f, solution.alpha
     live = weights > 0
-    violates = form.per_row(Standing(solution.kkt).violates).max(axis=0)
+    violates = form.per_row(Standing(solution).violates).max(axis=0)
     return np.array([x[live], alpha[live] / weights[live], states(solution)[live], violates[live]])
 
 
 def _step(solution: Solution, x: Array, alpha: Array) -> Array:
     """The corners of the curve that optimal points lie on, from left to right."""
-    form = solution.formulation
+    form = solution.formulation.plain
     row = form.training.weights.argmax()
     weight = form.training.weights[row]
     caps = form.per_row(form.qp.upper - form.qp.lower)[:, row] / weight
@@ -89,6 +91,8 @@ def plot_residuals(solution: Subject, ax: Axes | None = None) -> Axes:
     """The four KKT residuals of `kkt.textbook()`, variable by variable, against the tolerance."""
     solution = as_solution(solution)
     require_model(solution)
+    if isinstance(solution, Solution) and solution.kkt.qp.cones:
+        raise InputError("This dual has cones, whose residuals belong to no single variable; see kkt.textbook().")
     ax = style.axes(ax)
     frame_residuals(ax)
     key, note = draw_residuals(ax, solution)
@@ -127,11 +131,11 @@ def draw_residuals(ax: Axes, solution: AnySolution) -> tuple[style.Key, str]:
 
 def _relative_residuals(solution: Solution) -> Array:
     """A row for each of `RESIDUALS`, free of units, so that one tolerance serves them all."""
-    kkt = solution.kkt
-    residuals, largest = Standing(kkt).residuals, np.abs(kkt.beta).max() or 1.0
+    kkt, standing = solution.kkt, Standing(solution)
+    residuals, largest = standing.residuals, np.abs(standing.variables).max() or 1.0
     return np.array(
         [
-            np.full(len(kkt.beta), residuals.stationarity / largest),
+            np.full(len(standing.variables), residuals.stationarity / largest),
             residuals.primal_feasibility / kkt.unit,
             residuals.dual_feasibility / largest,
             residuals.complementary_slackness / largest / kkt.unit,

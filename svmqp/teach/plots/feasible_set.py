@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
 from ...duals import Dual
-from ...problem.formulation import Formulation
 from ...problem.qp import QP
 from ...solve.feasible import feasible
 from ...support.errors import InputError
@@ -30,9 +29,9 @@ def plot_feasible_set(dual: Subject, ax: Axes | None = None, *, source: Source |
     Three points give the whole set. More give its slice through SMO's start and the optimum.
     """
     dual = as_dual(dual)
-    if not isinstance(dual, Dual) or dual.is_edited or dual.formulation.qp.size > _VARIABLES:
+    if not isinstance(dual, Dual) or dual.formulation.lowering is not None or dual.formulation.qp.size > _VARIABLES:
         raise InputError(
-            f"The feasible set is drawn for one unedited dual with at most {_VARIABLES} variables; "
+            f"The feasible set is drawn for one built-in, unedited dual with at most {_VARIABLES} variables; "
             "use a few points, or plot_convergence for a larger problem."
         )
     form, best = dual.formulation, dual.solve("smo")
@@ -51,9 +50,9 @@ def plot_feasible_set(dual: Subject, ax: Axes | None = None, *, source: Source |
 
     def objective(places: Array) -> Array:
         beta = origin + places @ basis
-        return (beta * (beta @ hessian / 2 + qp.linear)).sum(axis=-1)
+        return (beta * (beta @ hessian / 2 + qp.linear)).sum(axis=-1) + qp.constant
 
-    ax, labels = style.axes(ax), [_name(form, variable, Naming(source or Source())) for variable in shown]
+    ax, labels = style.axes(ax), [variable_name(form, variable, Naming(source or Source())) for variable in shown]
     corners = _corners(qp, origin, basis, reach)
     notes = ["Lower is better."]
     if dimension == 1:
@@ -133,9 +132,3 @@ def _draw_steps(ax: Axes, at: Array, away: Array, iterations: int) -> style.Key:
     if away.any():
         key["step off this slice"] = ax.plot(*at[away].T, "o", mfc=style.paper(ax), mec=style.RED, ms=5, zorder=5)[0]
     return key
-
-
-def _name(form: Formulation, variable: int, naming: Naming) -> str:
-    if variable >= form.n_alpha:
-        return f"multiplier {variable - form.n_alpha} of the constraints on f"
-    return variable_name(form, variable, naming)

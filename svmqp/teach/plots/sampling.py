@@ -27,7 +27,7 @@ def caveats(solution: AnySolution) -> list[str]:
 
 def states(solution: Solution) -> np.ndarray:
     """For each row: 0 if it is no support vector, 1 if it is a free one, 2 if it is a bounded one."""
-    state = np.zeros(len(solution.coef), int)
+    state = np.zeros(solution.formulation.training.n, int)
     state[solution.free], state[solution.bounded] = FREE, BOUNDED
     return state
 

@@ -77,7 +77,7 @@ def _error(objective: np.ndarray | float, final: np.ndarray | float) -> np.ndarr
     return style.on_scale(np.abs(objective - final) / np.where(final == 0, 1, np.abs(final)))
 
 
-def plot_comparison(comparison: Comparison | Subject, ax: Axes | None = None) -> Axes:
+def plot_comparison(comparison: "Comparison | Subject", ax: Axes | None = None) -> Axes:
     """Each solver's KKT violation by itself and after the polish, with its time. A dual is compared first."""
     if not isinstance(comparison, Comparison):
         comparison = compare(one_dual(comparison, "A comparison"))

@@ -28,6 +28,7 @@ SMALL = 8.5
 FLOOR = 1e-17
 """The bottom of a logarithmic axis of residuals, just below float64's resolution."""
 
+_ALIKE = 4  # the ratio of two features' ranges, up to which they are taken to share a unit
 _RASTER = 600  # markers, past which a vector file is smaller with them as an image
 
 Key = dict[str, Artist]
@@ -97,6 +98,20 @@ def equalise(ax: Axes) -> None:
     middle = limits.mean(axis=1)
     ax.set(xlim=(middle[0] - half[0], middle[0] + half[0]), ylim=(middle[1] - half[1], middle[1] + half[1]))
     ax.set_aspect("equal", anchor="W")
+
+
+def share_units(points: np.ndarray) -> bool:
+    """Whether two features seem to measure in one unit, since their ranges are alike."""
+    ranges = np.ptp(points, axis=0)
+    return bool(ranges.max() <= _ALIKE * (ranges.min() or np.inf))
+
+
+def ring_violators(ax: Axes, x: np.ndarray, y: np.ndarray, shown: np.ndarray, count: int) -> Key:
+    """Ring the points `shown`, which are some or all of the `count` that violate their condition."""
+    if not count:
+        return {}
+    (ring,) = ax.plot(x[shown], y[shown], "o", mfc="none", mec=RED, ms=9, mew=0.8, gid="violators")
+    return {f"violates its condition ({count:,})": ring}
 
 
 def marks(ax: Axes, x: ArrayLike, y: ArrayLike, place: int, gid: str, size: float = 4.5) -> Line2D:

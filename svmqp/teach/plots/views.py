@@ -9,13 +9,15 @@ import scipy.sparse as sp
 from ...compute.points import in_layout
 from ...duals.multiclass import MulticlassSolution
 from ...gram.lazy import without_empty_columns
-from ...support.checks import Matrix
+from ...models.multiclass import MulticlassModel
+from ...support.checks import Matrix, as_matrix
 from ...support.errors import InputError
 from ..document import when
 from ..notation import coordinate
 from ..source import Naming
-from ..subjects import AnySolution, problems
+from ..subjects import AnySolution, labels_of, problems
 from .sampling import sample, states
+from .style import share_units
 
 Array = np.ndarray
 
@@ -23,7 +25,6 @@ CLASS_AXIS = "class, in sorted order"
 
 _WORK = 2e10  # multiplications for one grid of decision values, about a second
 _HELD = 1e7  # coordinates in one grid of dense points
-_ALIKE = 4  # the ratio of two features' ranges, up to which they are taken to share a unit
 _WIDEST = 1000  # features, past which that grid is too coarse
 
 
@@ -68,11 +69,11 @@ def cloud_of(solution: AnySolution, naming: Naming) -> Cloud:
         rows = training.rows
         live[rows] |= training.weights > 0
         free[rows] |= states(part) == 1
-        alpha[rows] = np.maximum(alpha[rows], np.abs(part.coef) * part.scale)
+        alpha[rows] = np.maximum(alpha[rows], np.abs(np.atleast_2d(part.coef)).max(axis=0) * part.scale)
         if many and classes is not None and not isinstance(key, tuple):  # one class against the rest
-            group[rows[training.y > 0]] = classes.tolist().index(key)
-        elif classes is not None and training.classes is not None:
-            group[rows] = classes.searchsorted(training.classes)[(training.y > 0).astype(int)]
+            group[rows[training.targets > 0]] = classes.tolist().index(key)
+        elif classes is not None:
+            group[rows] = classes.searchsorted(labels_of(training))
     chosen, note = sample(int(live.sum()))
     rows = live.nonzero()[0][chosen]
     names = [] if classes is None else [naming.label(label) for label in classes.tolist()]
@@ -87,19 +88,18 @@ def view_of(solution: AnySolution, cloud: Cloud, naming: Naming) -> View:
     (origin, spread), (second_origin, second_spread) = naming.scaling(0), naming.scaling(1) if d == 2 else (0.0, 1.0)
     origins, spreads = np.array([origin, second_origin]), np.array([spread or 1.0, second_spread or 1.0])
     field, curve, points = view.field, view.curve, origins + spreads * view.points
-    ranges = np.ptp(points, axis=0)
     return replace(
         view,
         points=points,
         field=field and (lambda u, v: field((u - origins[0]) / spreads[0], (v - origins[1]) / spreads[1])),
         curve=curve and (lambda u: curve((u - origins[0]) / spreads[0])),
-        shares_units=bool(d == 2 and ranges.max() <= _ALIKE * (ranges.min() or np.inf)),
+        shares_units=d == 2 and share_units(points),
     )
 
 
 def _as_trained(solution: AnySolution, cloud: Cloud, naming: Naming) -> View:
-    X, model = solution.dual.gram.X[cloud.rows], solution.model
-    d, many = X.shape[1], isinstance(solution, MulticlassSolution)
+    X, model = as_matrix(solution.dual.gram.X[cloud.rows]), solution.model
+    d, many = X.shape[1], isinstance(model, MulticlassModel)
     own = [naming.feature(column) or (coordinate(column) if d > 1 else "x") for column in range(min(d, 2))]
 
     def value(Z: Array) -> Array:
@@ -115,18 +115,18 @@ def _as_trained(solution: AnySolution, cloud: Cloud, naming: Naming) -> View:
     x = in_layout(X[:, :1], sparse=False)[:, 0]
     if many and d == 1:
         return View(np.c_[x, cloud.group], (own[0], CLASS_AXIS), lambda u, v: curve(u) + 0 * v[:, None])
-    if isinstance(solution, MulticlassSolution):
+    if many or isinstance(solution, MulticlassSolution):
         return _slice(X, value, naming, min(side, int((_HELD / d) ** 0.5)))
     training = solution.formulation.training
     at = training.rows.searchsorted(cloud.rows)
     f = solution.decision_values[at]
     if model.task == "regression" and d == 1:
-        return View(np.c_[x, training.y[at]], (own[0], "y"), lambda u, v: v[:, None] - curve(u))
+        return View(np.c_[x, training.targets[at]], (own[0], "y"), lambda u, v: v[:, None] - curve(u))
     if d == 1:
         return View(np.c_[x, f], (own[0], "f(x)"), lambda u, v: v[:, None] + 0 * u, curve=curve)
     note = f"{d:,} features, seen along f(x), so each point lies on its true side of every line."
     if model.task == "regression":
-        return View(np.c_[f, training.y[at]], ("prediction f(x)", "target y"), lambda u, v: v[:, None] - u, note)
+        return View(np.c_[f, training.targets[at]], ("prediction f(x)", "target y"), lambda u, v: v[:, None] - u, note)
     scores, labels, _ = _components(X, naming)
     other = int(np.argmin(np.abs((f - f.mean()) @ scores) / (np.linalg.norm(scores, axis=0) + 1e-300)))
     return View(np.c_[f, scores[:, other]], ("f(x)", labels[other]), lambda u, v: u + 0 * v[:, None], note)
