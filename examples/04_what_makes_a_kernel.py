@@ -1,16 +1,25 @@
 # %% [markdown]
 # # 4. What makes a kernel
 #
-# If k(x, z) = φ(x)·φ(z), then k is symmetric, and cᵀKc = ‖Σ cᵢφ(xᵢ)‖² ≥ 0 for every Gram matrix K and every c.
-# So K is positive semidefinite (PSD). The converse holds too: a symmetric function whose Gram matrices are all
-# PSD is a kernel. `check_kernel` tests one set of points, so a failure is a disproof and a pass is only evidence.
+# Lesson 3 started from φ and found k. In practice one starts from k, some measure of how alike two points are. Which
+# functions will do? Suppose that k(x, z) = φ(x)·φ(z) for some φ. Two things follow.
+#
+# 1. k is **symmetric**, since a dot product is.
+# 2. Take any points xᵢ and any numbers cᵢ, and form the vector v = Σᵢ cᵢφ(xᵢ). Its squared length is
+#    v·v = Σᵢ Σⱼ cᵢcⱼk(xᵢ, xⱼ) = cᵀKc, and a squared length is never negative.
+#
+# A symmetric matrix with cᵀKc ≥ 0 for every c is called **positive semidefinite** (PSD). That is the same as having
+# no negative eigenvalue. It is also what makes the dual's objective convex, a bowl rather than a saddle.
+#
+# The converse holds too, as lesson 5 shows: a symmetric function whose Gram matrices are all PSD is a kernel.
+# `check_kernel` tests one set of points, so a failure is a disproof and a pass is only evidence.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
 
 import svmqp as sq
-from svmqp.teach import plot_spectrum
+from svmqp.teach import check, plot_spectrum
 
 X = np.random.RandomState(0).normal(size=(30, 2))
 rbf, linear = sq.RBF(gamma=0.5), sq.Linear()
@@ -66,4 +75,22 @@ for ax, kernel in zip(axes, [rbf, broken[1]]):
 plt.show()
 
 # %% [markdown]
-# **Try it.** Is min(x, z) a kernel on the positive numbers? Is max(x, z)?
+# ## Exercises
+#
+# 1. Is min(x, z) a kernel on the positive numbers? Is max(x, z)? Try the Gram matrix of the points 1 and 3.
+# 2. With k(x, z) = min(x, z), solve the hard margin for the point 1 with y = −1 and the point 3 with y = +1.
+
+# %%
+exercise = sq.hard_margin([[1], [3]], [-1, 1], lambda X, Z: np.minimum(X, Z.T))
+print(check(exercise, alpha=[0, 0], b=0))  # put your answer here
+
+# %% [markdown]
+# ## Answers
+#
+# 1. The minimum is a kernel. Let φ(x) be the function that is 1 between 0 and x and 0 elsewhere; the integral of
+#    φ(x)φ(z) is min(x, z). The maximum is not: K has the rows (1, 3) and (3, 3), and c = (1, −1) gives cᵀKc = −2.
+# 2. K has the rows (1, 1) and (1, 3). With α₀ = α₁ = a the objective is a² − 2a, so a = 1. Then f(1) = b = −1.
+
+# %%
+answers = [check(exercise, alpha=[1, 1], b=-1)]
+print(*answers, sep="\n")

@@ -1,14 +1,19 @@
 # %% [markdown]
 # # 5. Building the feature space
 #
-# Lesson 4 claimed that every symmetric PSD function has a φ. Here it is: send the point x to the **function**
-# φ(x) = k(·, x). Weighted sums of such functions form a vector space.
+# Lesson 4 claimed that every symmetric PSD function k has a φ with k(x, z) = φ(x)·φ(z). This lesson builds one.
+#
+# A vector need not be a list of numbers. Anything that can be added and scaled will do, and functions can. Fix x, and
+# let the other argument of k vary. That gives a function, written k(·, x); for the RBF kernel it is a bump centred on
+# x. Our map sends the point x to that **function**: φ(x) = k(·, x). The feature space holds all weighted sums of
+# such bumps.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
 
 import svmqp as sq
+from svmqp.teach import check
 
 kernel = sq.RBF(gamma=1)
 
@@ -30,9 +35,14 @@ figure.legend(loc="outside lower center", ncols=4, frameon=False)
 plt.show()
 
 # %% [markdown]
-# For f = Σ aᵢk(·, xᵢ) and g = Σ cⱼk(·, zⱼ), define ⟨f, g⟩ = ΣΣ aᵢcⱼk(xᵢ, zⱼ). It is symmetric because k is, and
-# ⟨f, f⟩ = aᵀKa ≥ 0 because K is PSD. With its limits added, this space is the kernel's reproducing kernel Hilbert
-# space (RKHS).
+# The space still needs a dot product, which for functions is called an **inner product** and written ⟨f, g⟩. We want
+# ⟨φ(x), φ(z)⟩ = k(x, z), and an inner product must multiply out like any product. That leaves no choice. For
+# f = Σᵢ aᵢk(·, xᵢ) and g = Σⱼ cⱼk(·, zⱼ),
+#
+#     ⟨f, g⟩ = Σᵢ Σⱼ aᵢcⱼk(xᵢ, zⱼ).
+#
+# It is symmetric because k is, and ⟨f, f⟩ = aᵀKa ≥ 0 because K is PSD. So both of lesson 4's conditions are used.
+# With the limits of such sums added, this space is the kernel's **reproducing kernel Hilbert space** (RKHS).
 
 # %%
 print("<f, g> by the definition:", f.coef @ kernel(f.points, g.points) @ g.coef)
@@ -47,8 +57,9 @@ print(f"<f, phi(0.3)>      = {f.inner(phi(0.3)):9.6f}    f(0.3)    = {f([[0.3]])
 print(f"<phi(1), phi(0.3)> = {phi(1).inner(phi(0.3)):9.6f}    k(1, 0.3) = {kernel([[1]], [[0.3]])[0, 0]:9.6f}")
 
 # %% [markdown]
-# By Cauchy and Schwarz, |f(x)| ≤ ‖f‖ √k(x, x). So only the zero function has norm zero, which was the last thing
-# that an inner product needs. For the RBF kernel k(x, x) = 1, and no value of f exceeds its norm.
+# The length of f, or its **norm**, is ‖f‖ = √⟨f, f⟩. An inner product is never larger than the product of the two
+# lengths (the Cauchy–Schwarz inequality), so |f(x)| ≤ ‖f‖ √k(x, x). Hence only the zero function has norm zero,
+# which was the last thing that an inner product needs. For the RBF kernel k(x, x) = 1, so no value of f exceeds ‖f‖.
 
 # %%
 print(f"largest |f(x)| = {np.abs(f(grid)).max():.4f}, norm = {f.norm():.4f}")
@@ -64,4 +75,22 @@ print(f"decision value    = {solution.model.decision_function([[0.3]])[0]:.6f}")
 print(f"1 / |w| = {1 / w.norm():.6f}, margin = {solution.margin:.6f}")
 
 # %% [markdown]
-# **Try it.** Compute `(phi(0) - phi(x)).norm()` as x grows. Why does it never pass √2?
+# ## Exercises
+#
+# 1. Work out ‖φ(0) − φ(x)‖² for this kernel, exp(−(x − z)²). Why does the distance never pass √2?
+# 2. Solve the hard margin for the point 0 with y = −1 and the point 1 with y = +1, to three decimals.
+
+# %%
+exercise = sq.hard_margin([[0], [1]], [-1, 1], kernel)
+print(check(exercise, alpha=[0, 0], b=0))  # put your answer here
+
+# %% [markdown]
+# ## Answers
+#
+# 1. It is k(0, 0) − 2k(0, x) + k(x, x) = 2 − 2 exp(−x²). Far-apart points become perpendicular vectors of length 1.
+# 2. Call that squared distance d² = 2 − 2/e. With α₀ = α₁ = a the objective is ½a²d² − 2a, so a = 2/d² ≈ 1.582.
+#    By symmetry, b = 0.
+
+# %%
+answers = [check(exercise, alpha=[1.582, 1.582], b=0)]
+print(*answers, sep="\n")

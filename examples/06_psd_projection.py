@@ -1,8 +1,9 @@
 # %% [markdown]
 # # 6. When the Gram matrix is not PSD
 #
-# With a negative eigenvalue the dual need not be convex, and a point that meets the KKT conditions need not be
-# its minimum. cvxpy refuses such a problem.
+# People use measures of likeness that are not kernels, such as the sigmoid of lesson 4. What goes wrong? Along the
+# eigenvector of a negative eigenvalue, cᵀKc curves downwards. The dual's objective may then be a saddle rather than a
+# bowl, with several local minima, and the KKT conditions no longer prove anything. cvxpy refuses such a problem.
 
 # %%
 import cvxpy as cp
@@ -11,7 +12,7 @@ import numpy as np
 from sklearn.datasets import make_moons
 
 import svmqp as sq
-from svmqp.teach import plot_boundary, plot_spectrum
+from svmqp.teach import check, plot_boundary, plot_spectrum
 
 X, y = make_moons(80, noise=0.15, random_state=0)
 kernel = sq.Sigmoid(gamma=2, coef0=-1)
@@ -20,8 +21,13 @@ print(sq.check_kernel(kernel, X))
 print("convex by cvxpy's rules:", cp.quad_form(cp.Variable(80), K).is_convex())
 
 # %% [markdown]
-# The remedy is the nearest PSD matrix in the Frobenius norm. Write K = VΛVᵀ, and set the negative eigenvalues to
-# zero: K₊ = V max(Λ, 0) Vᵀ.
+# The remedy is to use the nearest PSD matrix. Any symmetric matrix can be written K = VΛVᵀ, with its eigenvectors as
+# the columns of V and its eigenvalues on the diagonal of Λ. Set the negative eigenvalues to zero, and multiply back:
+#
+#     K₊ = V max(Λ, 0) Vᵀ.
+#
+# This is the **projection** of K. No PSD matrix is nearer to K, if distance is the root of the sum of the entries'
+# squared differences (the Frobenius norm).
 
 # %%
 eigenvalues, V = np.linalg.eigh(K)
@@ -39,7 +45,7 @@ shifted = K - eigenvalues[0] * np.eye(80)
 print(f"distance from K: projected {projection.distance:.1f}, shifted {np.linalg.norm(shifted - K):.1f}")
 
 # %% [markdown]
-# svmqp projects whenever a kernel is not PSD by construction, and says so in the summary.
+# svmqp projects when the dual would otherwise not be convex, and says so in the summary.
 
 # %%
 dual = sq.c_svc(X, y, kernel, C=10)
@@ -63,4 +69,22 @@ projected = np.mean(solution.model.predict(new) == labels)
 print(f"accuracy on new points: raw kernel {raw:.1%}, through the projector {projected:.1%}")
 
 # %% [markdown]
-# **Try it.** Project the Gram matrix of `sq.RBF(1)`. What is removed, and why?
+# ## Exercises
+#
+# 1. Project the matrix with the rows (1, 2) and (2, 1). Its eigenvectors are (1, 1) and (1, −1).
+# 2. Use it as the Gram matrix of two points with the labels −1 and +1, and C = 1. Find α.
+
+# %%
+exercise = sq.c_svc([[1, 2], [2, 1]], [-1, 1], sq.Precomputed(), C=1)
+print(check(exercise, alpha=[0, 0]))  # put your answer here
+
+# %% [markdown]
+# ## Answers
+#
+# 1. The eigenvalues are 3 and −1. Without the second, every entry of K₊ is 3/2.
+# 2. Under K₊ the two points are the same, so they cannot be told apart. With α₀ = α₁ = a the quadratic term is zero,
+#    the objective is −2a, and a rises to the cap.
+
+# %%
+answers = [check(exercise, alpha=[1, 1])]
+print(*answers, sep="\n")

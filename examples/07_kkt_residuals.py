@@ -1,16 +1,19 @@
 # %% [markdown]
 # # 7. Reading KKT residuals
 #
-# The dual is convex, so α is optimal exactly when four conditions hold. A residual is how far one of them fails.
+# A solver works in rounded numbers and stops at some point, so its α meets the KKT conditions only nearly. A
+# **residual** measures by how much a condition fails. To find them, take w from α and b from the free support vectors,
+# and allow a slack ξᵢ only where αᵢ = C, as lesson 2 demands.
 #
-# | condition | what it asks |
+# | condition | its residual |
 # | --- | --- |
-# | primal feasibility | 0 ≤ αᵢ ≤ C and Σ αᵢyᵢ = 0 (the QP that is solved counts as the "primal" here) |
-# | stationarity | a free point lies on the margin |
-# | dual feasibility | a point at 0 or at C lies on the proper side of the margin |
-# | complementary slackness | a point off the margin has its α at the proper bound |
+# | stationarity | how far Σᵢ αᵢyᵢ is from 0 |
+# | primal feasibility | the most by which a point without slack misses its margin |
+# | dual feasibility | how far an αᵢ lies outside [0, C] |
+# | complementary slackness | the largest αᵢ times the room that its point has beyond the margin |
 #
-# Anyone's α can be checked. Zero is feasible, but far from optimal.
+# `certify` checks anyone's α, and `textbook()` gives these four. With α = 0 three of the conditions hold, but f is
+# zero everywhere, so every point misses its margin by 1.
 
 # %%
 import matplotlib.pyplot as plt
@@ -19,29 +22,33 @@ from sklearn.datasets import make_moons
 from sklearn.svm import SVC
 
 import svmqp as sq
-from svmqp.teach import plot_comparison, plot_residuals
+from svmqp.teach import check, plot_comparison, plot_residuals
 
 X, y = make_moons(120, noise=0.25, random_state=0)
 dual = sq.c_svc(X, y, sq.RBF(gamma=1), C=10)
 
 guess = dual.certify(np.zeros(120))
 print(guess)
-print(guess.worst())
+print(guess.textbook())
 
 # %% [markdown]
-# The **violation** sums them up: it is the slope of the best step that moves two α at once. The **duality gap**
-# bounds how far the objective is from its minimum.
+# Two numbers sum them up. The **violation** is the slope of the steepest way down that moves two α at once; lesson 9
+# builds a solver on it. The **duality gap** is the relative difference between the primal's value and the dual's. By
+# lesson 0's weak duality, the optimum lies between the two.
+#
+# (QP solvers call whatever they are given "the primal", and they are given our dual. So their reports, and the
+# certificate's own fields, use the same four names for other things.)
 #
 # A solver's "optimal" means only that its own stopping rule was met. Here is OSQP at a loose tolerance,
 # called through cvxpy. Hardly any of its α is exactly zero, so the count of support vectors is useless.
 
 # %%
 dual.problem.solve("OSQP", eps_abs=1e-3, eps_rel=1e-3, polishing=False)
-loose = dual.certify(dual.alpha.value)
+loose, nonzero = dual.certify(dual.alpha.value), np.count_nonzero(dual.alpha.value)
 solution = dual.solve("osqp")
 print("OSQP says:", dual.problem.status)
 print(loose)
-print("alphas that are not zero:", np.count_nonzero(dual.alpha.value), "against", len(solution.support))
+print("alphas that are not zero:", nonzero, "against", len(solution.support))
 print(solution.kkt)
 
 # %% [markdown]
@@ -72,4 +79,25 @@ print(sq.audit(theirs, X, y))
 print(sq.audit(theirs, X, y, tol=1e-8))
 
 # %% [markdown]
-# **Try it.** Certify `0.99 * solution.alpha`, then `1.01 * solution.alpha`. Which conditions fail for each?
+# ## Exercises
+#
+# 1. For the three points of lesson 1, someone proposes α = (0, 2/13, 2/13). Work out w, b and the four residuals.
+#    Which condition fails, and at which point? Running the cell tells you.
+# 2. Correct the answer.
+
+# %%
+exercise = sq.hard_margin([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
+print(check(exercise, alpha=[0, "2/13", "2/13"]))  # put your answer here
+
+# %% [markdown]
+# ## Answers
+#
+# 1. w = (6/13, 4/13) and b = −23/13. Points 1 and 2 lie on their margins, but f(3, 3) = 7/13. So primal feasibility
+#    fails at point 0, by 6/13, and the other three residuals are zero.
+# 2. Point 0 must become a support vector. It replaces point 1, which gives lesson 1's answer.
+
+# %%
+proposal = exercise.certify([0, 2 / 13, 2 / 13]).textbook()
+print(proposal)
+answers = [check(exercise, alpha=[0.25, 0, 0.25], b=-2)]
+print(*answers, sep="\n")

@@ -1,8 +1,11 @@
 # %% [markdown]
 # # 8. Editing the dual
 #
-# αᵢ is the force with which point i pushes on the boundary. Here eight points near (0, 1) come from a source that
-# we distrust, and indeed their labels are wrong. Most push with the full force C, and they bend the boundary.
+# Since w = Σᵢ αᵢyᵢφ(xᵢ), we can think of αᵢ as the force with which point i pushes on the boundary. The cap C limits
+# each point's force, and other limits give other SVMs.
+#
+# Here eight points near (0, 1) come from a source that we distrust, and indeed their labels are wrong. Most push with
+# the full force C, and they bend the boundary.
 
 # %%
 import cvxpy as cp
@@ -11,7 +14,7 @@ import numpy as np
 from sklearn.datasets import make_moons
 
 import svmqp as sq
-from svmqp.teach import plot_boundary
+from svmqp.teach import check, plot_boundary
 
 X, y = make_moons(100, noise=0.15, random_state=0)
 suspect = np.argsort(np.linalg.norm(X - [0, 1], axis=1))[:16:2]
@@ -39,7 +42,7 @@ for ax, solution, title in zip(axes, [plain, capped], ["The plain dual", "With a
 plt.show()
 
 # %% [markdown]
-# The new constraint has a multiplier: how fast the minimum falls as the budget grows.
+# Like the wall of lesson 0, the new constraint has a multiplier: how fast the minimum falls as the budget grows.
 
 # %%
 looser = dual.subject_to(cp.sum(dual.alpha[suspect]) <= 5.001).solve()
@@ -66,4 +69,21 @@ squared = sq.c_svc(X, y, sq.RBF(gamma=2), C=10, loss="squared_hinge").solve()
 print(f"objectives: edited {ridged.objective:.6f}, squared hinge {squared.objective:.6f}")
 
 # %% [markdown]
-# **Try it.** Set the budget to 0. Which plain SVM has the same solution?
+# ## Exercises
+#
+# 1. Set the budget to 0. Which plain SVM has the same solution?
+# 2. The point −1 has y = −1, and the point 1 has y = +1. Minimise the hard margin's dual plus Σᵢ αᵢ²/4C, for C = ½.
+
+# %%
+exercise = sq.c_svc([[-1], [1]], [-1, 1], C=0.5, loss="squared_hinge")
+print(check(exercise, alpha=[0, 0], b=0))  # put your answer here
+
+# %% [markdown]
+# ## Answers
+#
+# 1. The suspects' α must all be 0, so it is the SVM that is trained without them.
+# 2. With α₀ = α₁ = a the objective is 2a² − 2a + a², so a = ⅓. By symmetry, b = 0.
+
+# %%
+answers = [check(exercise, alpha=["1/3", "1/3"], b=0)]
+print(*answers, sep="\n")

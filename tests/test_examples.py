@@ -12,7 +12,28 @@ from pytest import approx
 
 import svmqp as sq
 
-SCRIPTS = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
+ROOT = Path(__file__).parents[1]
+SCRIPTS = sorted((ROOT / "examples").glob("*.py"))
+LESSONS = [script for script in SCRIPTS if script.stem[0].isdigit()]
+
+
+def multipliers_and_duality(s):
+    assert "best price 1, best lower bound 0.5" in s.printed
+    assert "wall at -1: minimum 0.00, multiplier 0.00, measured slope 0.00" in s.printed
+    assert "wall at  2: minimum 2.00, multiplier 2.00, measured slope 2.00" in s.printed
+
+
+def smo(s):
+    assert len(s.first) == 1 and s.capped[0].clipped and len(s.recovery) > 1
+    assert np.diff(s.excess).max() <= 1e-14 < np.diff([step.violation for step in s.steps]).max()
+    assert Path("smo.html").exists()
+
+
+def your_own_primal(s):
+    assert s.solution[s.margins] == approx(s.hinge.alpha) and s.hinge.alpha == approx([0.25, 0, 0.25])
+    misses = [np.abs(fit[s.g].decision_function(s.x) - s.truth).max() for fit in (s.squared, s.absolute)]
+    assert misses[0] > 3 * misses[1] and np.abs(s.absolute.alpha).max() == 5 < np.abs(s.squared.alpha).max()
+    assert s.limited[s.g].decision_function(s.grid).max() == approx(0.8) and "not convex" in s.printed
 
 
 def three_points(s):
@@ -57,9 +78,10 @@ def psd_projection(s):
 
 
 def kkt_residuals(s):
-    assert s.guess.feasible and not s.guess.ok
+    assert list(s.guess.textbook().values()) == [0, 1, 0, 0]
+    assert list(s.proposal.values()) == approx([0, 6 / 13, 0, 0])
     assert "OSQP says: optimal" in s.printed and not s.loose.ok
-    assert np.count_nonzero(s.dual.alpha.value) > 3 * len(s.solution.support)
+    assert s.nonzero > 3 * len(s.solution.support)
     assert [trial.solution.objective for trial in s.comparison] == approx([s.solution.objective] * 4)
     interior = s.comparison["clarabel"].solution.attempt.kkt
     assert interior.objective == approx(s.solution.objective) and not interior.ok
@@ -113,5 +135,30 @@ def test_example(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(plt, "show", show_whole_figure)
     assert script.read_text(encoding="utf-8").startswith("# %% [markdown]\n")
     names = runpy.run_path(str(script), run_name="__main__")
-    globals()[script.stem.lstrip("0123456789_")](SimpleNamespace(**names, printed=capsys.readouterr().out))
+    printed = capsys.readouterr().out
+    globals()[script.stem.lstrip("0123456789_")](SimpleNamespace(**names, printed=printed))
     assert not plt.get_fignums()
+    if script in LESSONS:  # the exercise as it is handed out fails, and its answer passes
+        assert "Not correct" in printed and names["answers"] and all(names["answers"])
+
+
+@pytest.mark.parametrize("script", LESSONS, ids=lambda script: script.stem)
+def test_each_notebook_is_made_from_its_lesson(script):
+    pytest.importorskip("jupytext")
+    maker = runpy.run_path(str(ROOT / "docs" / "make_notebooks.py"))
+    assert maker["home_of"](script).read_text(encoding="utf-8") == maker["notebook_of"](script), "run make_notebooks.py"
+
+
+def test_a_notebook_runs_and_typesets(tmp_path, monkeypatch):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    pytest.importorskip("ipympl")
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(ROOT / "examples" / "notebooks" / "01_three_points.ipynb", 4)
+    explorer = "from svmqp.teach import explore\nprint(explore(X, y, 'linear', 100).experiment.solution.support)"
+    notebook.cells += map(nbformat.v4.new_code_cell, ["dual", "explain(solution)", explorer])
+    nbclient.execute(notebook, cwd=tmp_path, timeout=300)
+    outputs = [[each.get("data", each) for each in cell.get("outputs", [])] for cell in notebook.cells]
+    (stated,), (derived,), (widget, printed) = outputs[-3:]
+    assert "<math" in stated["text/html"] and "Strong duality" in derived["text/html"]
+    assert "application/vnd.jupyter.widget-view+json" in widget and printed["text"] == "[0 2]\n"
+    assert any("image/png" in each for cell in outputs[:-3] for each in cell)
