@@ -93,7 +93,8 @@ def test_the_verdict_on_many_pairs_builds_no_certificate(monkeypatch):
 def test_the_summary_says_what_a_backend_saw():
     whole, blocks = (example(n=n).dual().solve("osqp") for n in (60, 700))
     assert "osqp saw the whole problem (optimal)" in repr(whole) and not whole.attempt.blocks
-    assert "osqp saw only blocks" in repr(blocks) and "optimal" not in repr(blocks) and "polish" in repr(blocks)
+    assert "osqp saw only blocks" in repr(blocks) and "optimal" not in repr(blocks)
+    assert ("polish finished" in repr(blocks)) == (blocks.attempt.finished_by == "polish")
     assert f"{blocks.attempt.kkt.violation:.1e}" in repr(blocks) and blocks.attempt.largest_block < 700
 
 
