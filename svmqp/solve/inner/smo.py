@@ -53,20 +53,27 @@ def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) ->
 
 
 @leaf
-def _partner(H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float) -> tuple[int, float]:
-    """The variable whose fall, paired with i's rise, gains most; and the largest violation with i."""
+def _partner(
+    H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float, level: float
+) -> tuple[int, float]:
+    """The variable whose fall, paired with i's rise, gains most; and the largest violation with i.
+
+    Less curvature than `flat` is rounding. Less slope than `level` may be, and must not draw two twins far apart.
+    """
     n = len(g)
-    bottom, own, zero = spread(g, i), spread(diagonal, i), filled(g, 0)
+    bottom, own, zero = spread(g, i) + filled(g, level), spread(diagonal, i), filled(g, 0)
     best, widest = contest(g), zero
     for k in each(0, n, lanes(g)):
         slope = maximum(load(g, k) - bottom + load(fall, at + k), zero)
         gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), filled(g, flat))
         best, widest = enter(best, gain), maximum(widest, slope)
-    return winner(best)[0], largest(widest)
+    return winner(best)[0], largest(widest) + level
 
 
 @leaf
-def _pair(H: Array, g: Array, members: Array, rise: Array, fall: Array, rounding: float) -> tuple[int, int, float]:
+def _pair(
+    H: Array, g: Array, members: Array, rise: Array, fall: Array, rounding: float, level: float
+) -> tuple[int, int, float]:
     """What `_move` and `_partner` find, among a few members: the one to rise, the one to fall, and the violation."""
     i, j, bottom, best, violation = 0, 0, np.inf, 0.0, 0.0
     for k in members:
@@ -74,7 +81,7 @@ def _pair(H: Array, g: Array, members: Array, rise: Array, fall: Array, rounding
             i, bottom = k, g[k]
     for k in members:
         slope = g[k] - bottom
-        if fall[k] == 0 and slope > 0:
+        if fall[k] == 0 and slope > level:
             gain = slope * slope / max(H[i, i] + H[k, k] - 2.0 * H[i, k], rounding * H[i, i] + 1e-25)
             j, best, violation = k if gain > best else j, max(best, gain), max(violation, slope)
     return i, j, violation
@@ -137,11 +144,11 @@ def smo(
         if many:
             if t:
                 _move(flat_H, g, i, j, t, rise, 0)
-            i, j, violation = _pair(H, g, members[starts[h] : starts[h + 1]], rise, fall, rounding)
+            i, j, violation = _pair(H, g, members[starts[h] : starts[h + 1]], rise, fall, rounding, tol / 16)
             worst, enough = (max(worst, violation), enough) if h else (violation, _PASSED_OVER * worst)
         else:
             i, bottom = _move(flat_H, g, i, j, t, rise, h * pitch)
-            j, violation = _partner(flat_H, g, diagonal, i, fall, h * pitch, rounding * diagonal[i] + tiny)
+            j, violation = _partner(flat_H, g, diagonal, i, fall, h * pitch, rounding * diagonal[i] + tiny, tol / 16)
             violation = violation if bottom < np.inf else 0.0
         violates = violation > tol and fall[h * pitch + j] == 0 and g[j] > g[i]
         if not violates or violation < enough:
