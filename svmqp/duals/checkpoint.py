@@ -51,6 +51,9 @@ class Checkpoint:
             )
         if alpha.shape != (self.form.qp.size,) or alpha.dtype != float or not np.isfinite(alpha).all():
             raise InputError(f"The checkpoint {self.path} is damaged: its alpha does not fit; delete it to start anew.")
+        if (bounds := self.form.bounds_on_f) is not None:
+            mu = slice(self.form.n_alpha, self.form.levelled.size)
+            alpha[mu] = bounds.netted(alpha[mu])
         return self.form.beta(alpha)
 
     def write(self, beta: np.ndarray) -> None:

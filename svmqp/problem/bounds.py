@@ -52,6 +52,19 @@ class FunctionBounds:
         below, above = np.flatnonzero(np.isfinite(self.lower)), np.flatnonzero(np.isfinite(self.upper))
         return np.r_[below, above], np.repeat([1.0, -1.0], [len(below), len(above)])
 
+    @cached_property
+    def _twins(self) -> tuple[Array, Array]:
+        """The variables μ₋ and μ₊ of the constraints that are equalities. μ₋ is free there, and μ₊ is held at zero."""
+        row, signs = self.variables
+        is_equality = (self.lower == self.upper)[row]
+        return np.flatnonzero(is_equality & (signs > 0)), np.flatnonzero(is_equality & (signs < 0))
+
+    def netted(self, mu: Array) -> Array:
+        """Multipliers with the same effect, in which each equality's μ₊ is zero."""
+        (free, held), mu = self._twins, mu.copy()
+        mu[free], mu[held] = mu[free] - mu[held], 0
+        return mu
+
     def per_constraint(self, values: Array) -> Array:
         """The sum of the added variables' values for each constraint."""
         return np.bincount(self.variables[0], values, len(self.lower))
@@ -90,8 +103,10 @@ class FunctionBounds:
             weights=sparse.stack([term.weights, sparse.rescaled(weights[row], signs)], n),
             offset=np.pad(term.offset, (0, n - len(term.offset))),
         )
+        (free, held), lower, upper = self._twins, np.zeros(len(row)), np.full(len(row), np.inf)
+        lower[free], upper[held] = -np.inf, 0  # otherwise both could grow together, at no cost
         extended = replace(
-            program.with_variables(signs * linear, np.zeros(len(row)), np.full(len(row), np.inf)),
+            program.with_variables(signs * linear, lower, upper),
             quadratics=(term,),
             equalities=sp.hstack([program.equalities, sp.csr_array(signs * columns)], format="csr"),
         )

@@ -171,7 +171,9 @@ def declare_primal(program: Program, offsets: Mapping[str, tuple[float, ...]]) -
     cap, ridge = program.upper[live], program.ridge[live]
     capped, soft = np.isfinite(cap), ridge > 0
     directions = np.reshape(list(offsets.values()), (len(offsets), -1 if offsets else 0))
-    if program.lower.any() or (capped & soft).any() or directions.shape != (len(program.totals),) * 2 or program.cones:
+    free = (program.lower[live] == -np.inf) & ~capped & ~soft
+    is_textbook = np.count_nonzero(program.lower) == np.count_nonzero(free) and not (capped & soft).any()
+    if not is_textbook or directions.shape != (len(program.totals),) * 2 or program.cones:
         raise InputError("This altered formulation has no declared primal; state the problem as a Primal instead.")
     G = term.weights[live]
     G = G @ feature_map(term, np.unique(G.indices))
@@ -189,6 +191,8 @@ def declare_primal(program: Program, offsets: Mapping[str, tuple[float, ...]]) -
         if soft.any():
             cost += cp.sum_squares(cp.multiply(ridge[soft] ** -0.5, _chosen(xi, soft))) / 2
         constraints.append(xi >= 0)
+    if free.any():
+        constraints.append(_chosen(margin, free) <= 0)
     return cp.Problem(cp.Minimize(cost - program.constant if program.constant else cost), [margin >= 0, *constraints])
 
 

@@ -1,0 +1,105 @@
+"""Duals derived from primals, against the built-in duals and against the same primals on explicit features."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from explicit import N, POINTS, Explicit, X, Z, solved, t, weights, y
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from variants import BUILT_IN, CONIC, QUADRATIC, RBF, hinge, nu_svc, single
+
+import svmqp as sq
+
+pytestmark = pytest.mark.filterwarnings("error::svmqp.support.errors.NotCertifiedWarning", "error::RuntimeWarning")
+
+
+def built(variant, maker):
+    """The variant's objective and constraints, and its functions."""
+    functions = []
+    objective, constraints = variant(lambda *args, **more: functions.append(maker(*args, **more)) or functions[-1])
+    return objective, constraints, functions
+
+
+def check(variant, solver, has_one_optimum=True):
+    """The optimum is the reference's, the models attain it, and the multipliers prove it."""
+    *stated, references = built(variant, Explicit)
+    optimum = solved(*stated).value
+    objective, constraints, functions = built(variant, sq.Function)
+    solution = sq.Primal(objective, constraints).solve(solver)
+    close = pytest.approx(optimum, rel=1e-6, abs=1e-6)
+    assert solution.kkt.ok and [-solution.objective, solution.kkt.primal_objective, objective.value] == [close] * 3
+    assert all(np.max(each.violation()) < 1e-6 for each in constraints)
+    for f, reference in zip(functions, references):
+        for values in (each for each in objective.variables() if getattr(each, "function", None) is f):
+            if hasattr(values, "points"):
+                found = solution[f].decision_function(values.points)
+                np.testing.assert_allclose(found, values.value + f.intercept.value, atol=1e-6)
+        if has_one_optimum:
+            found = solution[f].decision_function(POINTS) - solution[f].intercept
+            np.testing.assert_allclose(found, reference.features @ reference.w.value, atol=2e-4)
+    if constraints and all(isinstance(each, (cp.constraints.Inequality, cp.constraints.Equality)) for each in constraints):
+        multipliers = [solution[each] for each in constraints]
+        assert all(np.shape(m) == each.shape for m, each in zip(multipliers, constraints))
+        assert all(np.array_equal(m, each.dual_value) for m, each in zip(multipliers, constraints))
+        assert least_lagrangian(*stated, multipliers) == pytest.approx(optimum, rel=1e-4, abs=1e-4)
+    return solution
+
+
+def least_lagrangian(objective, constraints, multipliers):
+    """The Lagrangian's minimum near the reference's optimum. The box keeps rounding from making it unbounded."""
+    terms = []
+    for m, each in zip(multipliers, constraints):
+        if len(used := np.flatnonzero(np.ravel(m))):
+            terms.append(np.ravel(m)[used] @ cp.vec(each.expr, order="C")[used])
+    lagrangian = objective + sum(terms)
+    return solved(lagrangian, [cp.abs(each - each.value) <= 3 for each in lagrangian.variables()]).value
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_built_in_primal_gives_exactly_the_built_in_dual(name):
+    primal, expected = BUILT_IN[name]
+    dual = sq.Primal(*primal(sq.Function(RBF))).dual()
+    ours, theirs = dual.formulation.qp, expected.formulation.qp
+    assert ours.gram is dual.gram and ours.rows is None and not ours.constant
+    for field in "owner", "linear", "lower", "upper", "totals", "ridge":
+        assert getattr(ours, field) == pytest.approx(getattr(theirs, field), rel=1e-15), field
+    assert str(dual.problem) == str(expected.problem)
+    solution, reference = dual.solve("smo"), expected.solve("smo")
+    np.testing.assert_allclose(solution.alpha, reference.alpha, atol=1e-6)
+    np.testing.assert_allclose(solution.model.predict(Z), reference.model.decision_function(Z), atol=1e-6)
+    assert solution.free.tolist() == reference.free.tolist() and solution.margin == pytest.approx(reference.margin)
+
+
+@pytest.mark.parametrize("solver", ["smo", "osqp"])
+@pytest.mark.parametrize("name", QUADRATIC)
+def test_a_quadratic_primal(name, solver):
+    solution = check(QUADRATIC[name], solver)
+    assert solution.formulation.qp.cones is None and solution.dual.certify(solution.alpha, 1e-7).ok
+    assert "Certified" in repr(solution) and len(solution.table()) == len(solution.alpha)
+
+
+@pytest.mark.parametrize("name", CONIC)
+def test_a_conic_primal(name):
+    check(CONIC[name], "auto", has_one_optimum=name != "slack norm ball")
+
+
+@pytest.mark.parametrize(
+    "name, variables, equalities",
+    [
+        ("nu", N, 2),
+        ("nu regression with epsilon >= 0", 2 * N + 1, 2),
+        ("uneven tube", 2 * N, 1),
+        ("floored loss", 2 * N, 1),
+        ("squared tube", 2 * N, 1),
+        ("huber tube", 2 * N, 1),
+        ("pinball", N, 1),
+        ("hard tube", 2 * N, 1),
+        ("privileged", 2 * N, 2),
+        ("crammer-singer", 3 * N, N),
+        ("free trend", N, 4),
+        ("least squares", N, 1),
+    ],
+)
+def test_the_dual_is_the_textbooks(name, variables, equalities):
+    qp = sq.Primal(*QUADRATIC[name](sq.Function)).dual().formulation.qp
+    assert (qp.size, len(qp.totals)) == (variables, equalities)
