@@ -61,8 +61,8 @@ def test_a_built_in_primal_gives_exactly_the_built_in_dual(name):
     dual = sq.Primal(*primal(sq.Function(RBF))).dual()
     ours, theirs = dual.formulation.qp, expected.formulation.qp
     assert ours.gram is dual.gram and ours.rows is None and not ours.constant
-    for field in "owner", "linear", "lower", "upper", "totals", "ridge":
-        assert getattr(ours, field) == pytest.approx(getattr(theirs, field), rel=1e-15), field
+    for field in "owner", "linear", "lower", "upper", "totals", "diagonal":
+        np.testing.assert_allclose(getattr(ours, field), getattr(theirs, field), rtol=1e-15, err_msg=field)
     assert str(dual.problem) == str(expected.problem)
     solution, reference = dual.solve("smo"), expected.solve("smo")
     np.testing.assert_allclose(solution.alpha, reference.alpha, atol=1e-6)
@@ -103,3 +103,52 @@ def test_a_conic_primal(name):
 def test_the_dual_is_the_textbooks(name, variables, equalities):
     qp = sq.Primal(*QUADRATIC[name](sq.Function)).dual().formulation.qp
     assert (qp.size, len(qp.totals)) == (variables, equalities)
+
+
+LOSSES = [
+    cp.abs,
+    cp.pos,
+    cp.neg,
+    cp.square,
+    lambda r: cp.huber(r, 0.4),
+    lambda r: cp.scalene(r, 0.3, 1.2),
+    lambda r: cp.maximum(r - 0.2, -2 * r - 0.1, 0),
+    lambda r: -cp.minimum(r, 0.5 * r + 0.1, 0.3),
+    lambda r: cp.pos(cp.abs(r) - 0.3),
+]
+OUTER = [lambda u: u, lambda u: cp.pos(u - 0.1), lambda u: cp.square(cp.pos(u)), lambda u: cp.huber(cp.pos(u), 0.3)]
+TOTALS = [cp.sum, cp.max, lambda u: weights @ u, lambda u: cp.sum_largest(u, 7), lambda u: cp.sum(u[::2] / 3)]
+RESIDUALS = [
+    lambda f, g, v: t - f(X),
+    lambda f, g, v: 1 - cp.multiply(y, f(X) + g(X)),
+    lambda f, g, v: t - g(X) - X @ v,
+    lambda f, g, v: f(X) - f(X[::-1]) - 0.5,
+    lambda f, g, v: cp.multiply(y, v[0] - f(X)) + 0.4,
+]
+CONSTRAINTS = [
+    lambda f, g, v: f(Z) <= 0.3,
+    lambda f, g, v: f(Z[:3]) == g(Z[:3]) + 0.5,
+    lambda f, g, v: cp.sum(v) == 0.5,
+    lambda f, g, v: cp.abs(v) <= 0.4,
+    lambda f, g, v: cp.norm1(g(Z)) <= 9,
+    lambda f, g, v: cp.maximum(f(Z[5:]), g(Z[5:])) <= v[1] + 1,
+]
+TERMS = st.tuples(*map(st.sampled_from, (TOTALS, OUTER, LOSSES, RESIDUALS, [0.2, 1.0, 6.0])))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(TERMS, min_size=1, max_size=3),
+    st.lists(st.sampled_from(CONSTRAINTS), max_size=3, unique=True),
+    st.sampled_from([RBF, sq.Laplacian(2.0), sq.Polynomial(2, 0.5, 1)]),
+    st.booleans(),
+    st.sampled_from([cp.norm1, cp.sum_squares]),
+)
+def test_strong_duality_of_random_primals(terms, constraints, kernel, intercept, penalty):
+    def variant(F):
+        f, g, v = F(RBF, intercept), F(kernel, False), cp.Variable(3)
+        cost = f.norm_squared() / 2 + 0.7 * g.norm_squared() + penalty(v)
+        cost += sum(c * total(outer(loss(residual(f, g, v)))) for total, outer, loss, residual, c in terms)
+        return cost + cp.sum_squares(f(Z[:1]) + g(Z[:1])), [constraint(f, g, v) for constraint in constraints]
+
+    check(variant, "smo")

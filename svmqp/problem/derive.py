@@ -109,7 +109,7 @@ class Deriver:
         """The dual at these values of the Parameters, by their ids."""
         extraction = self._extractor.at(values)
         rows, uses = extraction.rows, self._uses(extraction.rows)
-        rows, penalties = self._without_norms(rows)
+        rows, penalties = self._without_norms(_one_column_a_point(rows, uses))
         is_plain = np.bincount(np.concatenate([use.columns for use in uses]), minlength=len(rows.cost)) == 0
         is_intercept = np.zeros(len(rows.cost), bool)
         is_intercept[np.concatenate([rows.columns(f.intercept) for f in self.functions])] = True
@@ -215,6 +215,19 @@ class Deriver:
 
 def _padded(mask: Array, length: int, value: bool) -> Array:
     return np.pad(mask, (0, length - len(mask)), constant_values=value)
+
+
+def _one_column_a_point(rows: Rows, uses: list[Use]) -> Rows:
+    """The rows with all the values of a function at one point in one column, so that the rules can see them cancel."""
+    width = len(rows.cost)
+    column = np.arange(width)
+    for use in uses:
+        _, first, place = np.unique(use.places, return_index=True, return_inverse=True)
+        column[use.columns] = use.columns[first][place]
+    if (column == np.arange(width)).all():
+        return rows
+    merging = sparse.matrix(1.0, np.arange(width), column, (width, width))
+    return replace(rows, G=sparse.product(rows.G, merging), cost=sparse.affine(merging.T, rows.cost, np.zeros(width)))
 
 
 def _sums_to_zero(rows: Rows, use: Use) -> bool:

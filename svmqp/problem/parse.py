@@ -184,6 +184,8 @@ class Statement:
         elif isinstance(e, (cp.maximum, cp.minimum)):
             found = [piece for arg in e.args for piece in self._pieces(arg, _direction(e))]
             pieces = [_signed(_spread(piece, e.shape), _direction(e)) for piece in found]
+        elif isinstance(e, cp.abs) and curved and (e.args[0].is_nonneg() or e.args[0].is_nonpos()):
+            pieces = self._pieces(e.args[0], 1 if e.args[0].is_nonneg() else -1)
         elif isinstance(e, cp.abs):
             inner = self._affine(e.args[0])
             pieces = [inner, -inner]
