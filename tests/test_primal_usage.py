@@ -5,11 +5,11 @@ import pickle
 import cvxpy as cp
 import numpy as np
 import pytest
-from explicit import POINTS, Explicit, N, X, Z, solved, t, weights, y
+from explicit import N, X, Z, solved, t, weights, y
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 from sklearn.svm import LinearSVC
-from variants import C_SVC, QUADRATIC, RBF, hinge, nu_svc, plus, with_slacks
+from variants import C_SVC, QUADRATIC, RBF, hinge, plus, with_slacks
 
 import svmqp as sq
 
@@ -114,7 +114,9 @@ def test_far_and_wild_targets_do_not_loosen_the_tolerance(change):
 def test_strings():
     words = ["".join("ab"[int(value > 0)] for value in row) * 2 for row in X]
     f = sq.Function(sq.Spectrum(2))
-    solution = sq.Primal(f.norm_squared() / 2 + cp.sum(cp.pos(1 - cp.multiply(y, f(words)))), [f(["bbbb"]) >= 3]).solve()
+    solution = sq.Primal(
+        f.norm_squared() / 2 + cp.sum(cp.pos(1 - cp.multiply(y, f(words)))), [f(["bbbb"]) >= 3]
+    ).solve()
     close(solution.objective, sq.c_svc(words, y, sq.Spectrum(2)).constrain(["bbbb"], [1], lower=3).solve().objective)
 
 
@@ -135,7 +137,7 @@ def test_a_derived_dual_takes_edits_and_constraints_on_f():
 
 
 def test_models_save_solutions_pickle_and_solves_resume(tmp_path):
-    objective, constraints = QUADRATIC["quantiles"](sq.Function)
+    objective, constraints = QUADRATIC["crammer-singer"](sq.Function)
     primal = sq.Primal(objective, constraints)
     solution = primal.solve("smo", checkpoint=tmp_path / "state.npz")
     for output, copy in zip(solution.formulation.outputs, pickle.loads(pickle.dumps(solution)).reading.models):
@@ -166,6 +168,13 @@ def test_crammer_singer_matches_liblinear():
     assert len(solution.support) == solution.model.points.shape[0] < 100 and counts[solution.support].all()
 
 
+def test_rows_without_weight_are_left_out_of_crammer_singers_projection():
+    labels, kernel, live = np.arange(N) % 3, sq.Sigmoid(0.3, -0.1), weights > 0
+    found = sq.crammer_singer(X, labels, kernel, sample_weight=weights).solve("smo").model
+    expected = sq.crammer_singer(X[live], labels[live], kernel, sample_weight=weights[live]).solve("smo").model
+    close(found.decision_function(Z), expected.decision_function(Z))
+
+
 def rewarded(f, name):
     return f.norm_squared() + cp.sum(hinge(f)) - cp.Variable(name=name), []
 
@@ -189,7 +198,7 @@ FAULTS = {
         f.norm_squared() + cp.sum(hinge(f)),
         [f(Z) >= 1, f(X) <= 9, f(Z[3:4]) <= 0],
     ),
-    r"infeasible.*constraint . \(2.0 <= v\)": lambda f: (f.norm_squared() + cp.sum(hinge(f)), [v >= 2, v <= 1]),
+    r"infeasible.*constraint . \(2 <= v\)": lambda f: (f.norm_squared() + cp.sum(hinge(f)), [v >= 2, v <= 1]),
     "infeasible.*constraint 0": lambda f: (f.norm_squared(), [cp.multiply([1, -1], f(X[[0, 0]])) >= 1]),
     "infeasible": lambda f: (cp.sum(hinge(f)), [f.norm_squared() <= 1e-2, f(Z[:2]) == [5, -5]]),
     "up to 3,000 points": lambda f: (f.norm_squared() + cp.sum(cp.logistic(f(np.zeros((3001, 1))))), []),
@@ -201,7 +210,6 @@ def test_a_bad_primal_names_its_fault(message):
     with pytest.raises(sq.InputError, match=message) as caught:
         sq.Primal(*FAULTS[message](sq.Function(RBF))).solve()
     assert len(str(caught.value)) < 600
-    print(caught.value)
 
 
 @pytest.mark.parametrize("solver", ["smo", "osqp"])

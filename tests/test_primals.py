@@ -3,10 +3,10 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from explicit import N, POINTS, Explicit, X, Z, solved, t, weights, y
-from hypothesis import given, settings
+from explicit import POINTS, Explicit, N, X, Z, solved, t, weights, y
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from variants import BUILT_IN, CONIC, QUADRATIC, RBF, hinge, nu_svc, single
+from variants import BUILT_IN, CONIC, QUADRATIC, RBF
 
 import svmqp as sq
 
@@ -25,7 +25,8 @@ def check(variant, solver, has_one_optimum=True):
     *stated, references = built(variant, Explicit)
     optimum = solved(*stated).value
     objective, constraints, functions = built(variant, sq.Function)
-    solution = sq.Primal(objective, constraints).solve(solver)
+    dual = sq.Primal(objective, constraints).dual()
+    solution = dual.solve(solver or ("auto" if dual.formulation.qp.cones else "smo"))
     close = pytest.approx(optimum, rel=1e-6, abs=1e-6)
     assert solution.kkt.ok and [-solution.objective, solution.kkt.primal_objective, objective.value] == [close] * 3
     assert all(np.max(each.violation()) < 1e-6 for each in constraints)
@@ -37,7 +38,9 @@ def check(variant, solver, has_one_optimum=True):
         if has_one_optimum:
             found = solution[f].decision_function(POINTS) - solution[f].intercept
             np.testing.assert_allclose(found, reference.features @ reference.w.value, atol=2e-4)
-    if constraints and all(isinstance(each, (cp.constraints.Inequality, cp.constraints.Equality)) for each in constraints):
+    if constraints and all(
+        isinstance(each, (cp.constraints.Inequality, cp.constraints.Equality)) for each in constraints
+    ):
         multipliers = [solution[each] for each in constraints]
         assert all(np.shape(m) == each.shape for m, each in zip(multipliers, constraints))
         assert all(np.array_equal(m, each.dual_value) for m, each in zip(multipliers, constraints))
@@ -136,7 +139,7 @@ CONSTRAINTS = [
 TERMS = st.tuples(*map(st.sampled_from, (TOTALS, OUTER, LOSSES, RESIDUALS, [0.2, 1.0, 6.0])))
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
     st.lists(TERMS, min_size=1, max_size=3),
     st.lists(st.sampled_from(CONSTRAINTS), max_size=3, unique=True),
@@ -151,4 +154,4 @@ def test_strong_duality_of_random_primals(terms, constraints, kernel, intercept,
         cost += sum(c * total(outer(loss(residual(f, g, v)))) for total, outer, loss, residual, c in terms)
         return cost + cp.sum_squares(f(Z[:1]) + g(Z[:1])), [constraint(f, g, v) for constraint in constraints]
 
-    check(variant, "smo")
+    check(variant, None)

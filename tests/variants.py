@@ -70,10 +70,7 @@ BUILT_IN = {
     "bounded twice": (lambda f: with_slacks(f, lambda m, xi: xi >= 1 - m, nonneg=True), C_SVC),
     "bounds=": (lambda f: with_slacks(f, lambda m, xi: 1 - xi <= m, lambda xi: [], bounds=[0, np.inf]), C_SVC),
     "epigraph": (lambda f: with_slacks(f, lambda m, xi: cp.pos(1 - m) <= xi, lambda xi: []), C_SVC),
-    "weights": (
-        lambda f: (f.norm_squared() / 2 + weights @ hinge(f), []),
-        sq.c_svc(X, y, RBF, sample_weight=weights),
-    ),
+    "weights": (lambda f: (f.norm_squared() / 2 + weights @ hinge(f), []), sq.c_svc(X, y, RBF, sample_weight=weights)),
     "hard margin": (lambda f: (f.norm_squared() / 2, [cp.multiply(y, f(X)) >= 1]), sq.hard_margin(X, y, RBF)),
     "square": (plus(lambda f: cp.square(hinge(f))), SQUARED),
     "sum_squares": (lambda f: (f.norm_squared() / 2 + 2 * cp.norm(hinge(f)) ** 2, []), SQUARED),

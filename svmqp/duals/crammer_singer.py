@@ -6,13 +6,14 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..kernels import Kernel
+from ..gram.symmetry import as_square
+from ..kernels import Kernel, Precomputed
 from ..problem.derive import Deriver
 from ..problem.formulation import Training
 from ..problem.function import Function, Values
 from ..problem.space import Space, checked_points
 from ..support.checks import as_number
-from ..support.errors import InputError
+from ..support.items import Data
 from .dual import Dual
 from .training import weighted_labels
 
@@ -24,13 +25,15 @@ class CrammerSinger(Deriver):
 
     title = "Crammer–Singer"
 
-    def __init__(self, functions: list[Function], X: ArrayLike, classes: Array, codes: Array, weights: Array) -> None:
+    def __init__(self, functions: list[Function], X: Data, classes: Array, codes: Array, weights: Array) -> None:
         self.classes, self.codes, self.weights = classes, codes, weights
-        truth = 1.0 * (codes[:, None] == np.arange(len(classes)))
-        scores = cp.vstack([Values(f, X) + f.intercept for f in functions]).T
+        live = np.flatnonzero(weights)
+        self.live = None if weights.all() else live
+        truth = 1.0 * (codes[live, None] == np.arange(len(classes)))
+        scores = cp.vstack([Values(f, X)[live] + f.intercept for f in functions]).T
         losses = cp.max(scores + (1 - truth), axis=1) - cp.sum(cp.multiply(truth, scores), axis=1)
         C = cp.Parameter(pos=True, name="C")
-        super().__init__(sum(f.norm_squared() for f in functions) / 2 + C * (weights @ losses), [])
+        super().__init__(sum(f.norm_squared() for f in functions) / 2 + C * (weights[live] @ losses), [])
 
     def training(self, space: Space) -> Training:
         return Training(space.gram, np.arange(space.gram.n), self.weights, self.codes, self.classes)
@@ -52,8 +55,8 @@ def crammer_singer(
     """
     C, kernel = as_number(C, "C", above=0), Function(kernel).kernel
     points = checked_points(X, kernel)
-    if not points.shape[0]:
-        raise InputError("X has no rows; there is nothing to train on.")
+    if isinstance(kernel, Precomputed):
+        points = as_square(points)
     classes, codes, weights = weighted_labels(y, points.shape[0], sample_weight, class_weight)
     functions = [Function(kernel, intercept, name=f"f{at}") for at in range(len(classes))]
     return Dual(CrammerSinger(functions, points, classes, np.maximum(codes, 0), weights)).with_parameters(C=C)

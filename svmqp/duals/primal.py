@@ -6,7 +6,7 @@ import cvxpy as cp
 
 from ..models.solution import Solution
 from ..problem.derive import Deriver
-from ..problem.parse import not_convex, shown
+from ..problem.wording import not_convex, shown
 from ..solve import Backend
 from ..support.errors import InputError
 from .dual import Dual

@@ -22,13 +22,14 @@ from . import sparse
 from .cones import Cones
 from .formulation import Explicitly, Formulation, Lowering, Output, Training
 from .function import Function, Norm, Values
-from .parse import Part, Source, Statement, Unknown, shown
+from .parse import Part, Source, Statement, Unknown
 from .program import Program, Quadratic
 from .reduce import Reduction, reduce
 from .rows import Extraction, Extractor, Rows
 from .slacks import Slacks
 from .space import Space, Spaces, features, points_of
 from .units import derived_unit
+from .wording import shown
 
 Array = np.ndarray
 
@@ -64,6 +65,8 @@ class Deriver:
     """A convex objective and DCP constraints in some functions. `at` gives the dual at any values of the Parameters."""
 
     title = "Derived"
+    live: Array | None = None
+    """The points that count in a PSD projection, if not all do."""
 
     def __init__(self, objective: cp.Expression, constraints: Sequence[cp.Constraint]) -> None:
         self.objective, self.constraints = objective, list(constraints)
@@ -82,7 +85,7 @@ class Deriver:
         for function in self.functions:
             if function.length.id not in self.statement.unknowns:
                 raise self._unrestrained(function)
-        self._spaces = Spaces()
+        self._spaces = Spaces(self.live)
 
     def _unrestrained(self, function: Function) -> InputError:
         name = self.names[function]

@@ -17,10 +17,11 @@ from . import sparse
 from .formulation import Formulation
 from .function import Norm, Values
 from .functionals import Explicit
-from .parse import Source, Statement, not_convex
+from .parse import Source, Statement
 from .program import Program, Quadratic
 from .reduce import Reduction, reduce
 from .rows import Extraction, Extractor, Rows
+from .wording import not_convex
 
 Array = np.ndarray
 

@@ -45,7 +45,8 @@ class Values(cp.Variable):
     def __init__(self, function: Function, points: Matrix) -> None:
         if not points.shape[0]:
             raise InputError("X has no rows; leave out a term or constraint that has no points.")
-        super().__init__(points.shape[0], name=f"⟨{_w(function)}, φ(X)⟩")
+        name = f"⟨{_w(function)}, φ(X)⟩" if function.has_intercept else f"{function.name or 'f'}(X)"
+        super().__init__(points.shape[0], name=name)
         self.function, self.points = function, points
 
 

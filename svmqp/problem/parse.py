@@ -5,7 +5,6 @@ its parts are nested. Squares in the objective stay squares. Any other atom is l
 Parameters stay symbolic.
 """
 
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -27,6 +26,7 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
 from ..support.errors import InputError
+from .wording import shown
 
 Array = np.ndarray
 Kind = Literal["inequality", "equality", "square", "huber", "quadratic", "cone"]
@@ -258,27 +258,3 @@ def at_values(item: Source, values: Mapping[int, Array]) -> Source:
         if left.id in values and not np.array_equal(left.value, values[left.id]):
             raise InputError(f"{left.name()} is an atom's setting, such as an exponent; change it through its .value.")
     return item
-
-
-def shown(item: Source) -> str:
-    """A term or constraint as cvxpy prints it, short enough for a message."""
-    return textwrap.shorten(str(_abridged(item)), 100, placeholder=" …")
-
-
-def _abridged(item: Source) -> Source:
-    """A copy in which each array prints as an ellipsis."""
-    if isinstance(item, cp.Constant) and item.size > 3:
-        return cp.Constant(item.value, name="[…]")
-    return item.copy([_abridged(arg) for arg in item.args]) if item.args else item
-
-
-def not_convex(item: Source) -> str:
-    """Why an expression is not convex, or a constraint not DCP, with the smallest term that is at fault."""
-    for arg in item.args:
-        if not arg.is_dcp():
-            return not_convex(arg)
-    reason = f"{shown(item)} is not convex by cvxpy's DCP rules, so no optimum could be proved"
-    unsigned = [each.name() for each in item.parameters() if not (each.is_nonneg() or each.is_nonpos())]
-    if unsigned:
-        return f"{reason}; if {unsigned[0]} is a weight, declare it as cp.Parameter(nonneg=True)."
-    return f"{reason}; rewrite it so that convex terms have non-negative weights, and are only bounded from above."

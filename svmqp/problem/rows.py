@@ -17,7 +17,8 @@ import scipy.sparse as sp
 from ..support.errors import InputError
 from . import sparse
 from .cones import Cones, Dimensions
-from .parse import Part, Source, Statement, Unknown, at_values, shown
+from .parse import Part, Source, Statement, Unknown, at_values
+from .wording import shown
 
 Array = np.ndarray
 

@@ -147,7 +147,8 @@ def with_functionals(gram: Gram, Z: Data, weights: sp.csr_array) -> tuple[Space,
 class Spaces:
     """The spaces of a primal's functions. Those that have the same kernel and points share one."""
 
-    def __init__(self) -> None:
+    def __init__(self, live: Array | None) -> None:
+        self._live = live
         self._made: list[tuple[Kernel, Data, bool, Space]] = []
 
     def of(self, kernel: Kernel, X: Data, sums_to_zero: bool) -> Space:
@@ -157,7 +158,7 @@ class Spaces:
             if flag == sums_to_zero and (other is kernel or other == kernel) and are_equal(points, X):
                 return space
         n = X.shape[1] if isinstance(kernel, Precomputed) else X.shape[0]
-        space = Space.of(make_gram(kernel, X if n == X.shape[0] else X[:n], None, sums_to_zero))
+        space = Space.of(make_gram(kernel, X if n == X.shape[0] else X[:n], self._live, sums_to_zero))
         if n < X.shape[0]:
             space = in_span(space, in_layout(X[n:], sparse=False), np.ones(X.shape[0] - n))
         self._made.append((kernel, X, sums_to_zero, space))
