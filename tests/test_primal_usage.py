@@ -162,7 +162,7 @@ def test_crammer_singer_matches_liblinear():
     flowers, names, counts = flowers - flowers.mean(axis=0), np.array(["c", "b", "a"])[species], np.arange(150) % 3
     peer = LinearSVC(multi_class="crammer_singer", fit_intercept=False, C=0.3, tol=1e-10, max_iter=10**6)
     peer.fit(flowers.repeat(counts, axis=0), names.repeat(counts))
-    solution = sq.crammer_singer(flowers, names, C=0.3, sample_weight=counts).solve()
+    solution = sq.crammer_singer(flowers, names, C=0.3, sample_weight=counts).solve("smo")
     close(solution.model.decision_function(flowers), peer.decision_function(flowers), 1e-5)
     assert (solution.model.predict(flowers) == peer.predict(flowers)).all()
     assert len(solution.support) == solution.model.points.shape[0] < 100 and counts[solution.support].all()

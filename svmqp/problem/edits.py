@@ -7,6 +7,7 @@ Substitution then removes what it can, so a cap on α stays a bound and a diagon
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -87,38 +88,50 @@ class Edits:
             )
         extraction, program = self._extractor.at(values), form.levelled
         rows, own = extraction.rows, extraction.rows.columns(self.alpha)
-        helpers = np.setdiff1d(np.arange(len(rows.cost)), own)
-        variable = np.empty(len(rows.cost), int)
-        variable[own], variable[helpers] = np.arange(len(own)), program.size + np.arange(len(helpers))
-        whole, tied = _extended(program, rows, variable, len(helpers))
+        uses = sum((abs(form.G).sum(axis=0) for form in rows.forms), abs(rows.G).sum(axis=0) + np.abs(rows.cost))
+        helpers = np.setdiff1d(np.flatnonzero(uses), own)
+        variables = np.concatenate([np.arange(len(own)), program.size + np.arange(len(helpers))])
+        placing = sparse.matrix(
+            1.0, np.concatenate([own, helpers]), variables, (len(uses), program.size + len(helpers))
+        )
+        whole, tied = _extended(program, rows, placing)
         try:
             reduction = reduce(whole, program.size, np.arange(len(whole.totals)) < len(program.totals))
         except NoOptimum as error:
             raise contradiction(self.added, rows, tied, error.weights) from None
-        lowered = LoweredEdits(self.added, extraction, reduction, variable, tied)
+        lowered = LoweredEdits(self.added, extraction, reduction, placing, tied)
         try:
             return replace(form.lowered(program, form.outputs, lowered), parameter_values=values)
         except NoOptimum as error:
             raise lowered.contradiction(error.weights) from None
 
 
-def _extended(program: Program, rows: Rows, variable: Array, helpers: int) -> tuple[Program, Array]:
-    """The program with the edits' rows, whose columns are these variables, and the rows that became equalities."""
-    width = program.size + helpers
-    placing = sparse.matrix(1.0, np.arange(len(variable)), variable, (len(variable), width))
-    G, h, lengths = sp.csr_array(rows.G @ placing), rows.h, np.diff(rows.G.indptr)
-    program = program.with_variables(np.zeros(helpers), np.full(helpers, -np.inf), np.full(helpers, np.inf))
-    is_huber = (rows.ridge > 0) & (rows.upper < np.inf) & (rows.lower < rows.upper)
+class Helpers(NamedTuple):
+    """A new variable for each of some rows, with its coefficient in that row's equality, its costs and its bounds."""
+
+    rows: Array
+    coefficient: float
+    linear: Array | float = 0.0
+    lower: Array | float = -np.inf
+    upper: Array | float = np.inf
+    ridge: Array | float = 0.0
+
+
+def _extended(program: Program, rows: Rows, placing: sp.csr_array) -> tuple[Program, Array]:
+    """The program with the edits' rows, and the rows that became equalities. `placing` takes variables to columns."""
+    G, h, width = sp.csr_array(rows.G @ placing), rows.h, placing.shape[1]
+    free = np.full(width - program.size, np.inf)
+    program = program.with_variables(np.zeros(len(free)), -free, free)
+    is_squared = (rows.ridge > 0) & (rows.lower < rows.upper)
     # The square of a sum goes into the Hessian, which costs less than an equality.
-    is_wide = (rows.ridge > 0) & (rows.upper == np.inf) & (lengths > 1)
+    is_wide = is_squared & (rows.upper == np.inf) & (np.diff(G.indptr) > 1)
     terms = [
-        Quadratic(Explicit(form.P), sp.csr_array((form.G @ placing).T), form.h, is_function=False)
-        for form in rows.forms
+        Quadratic(Explicit(P), sp.csr_array((F @ placing).T), offset, is_function=False) for F, offset, P in rows.forms
     ]
-    if len(wide := np.flatnonzero(is_wide)):
-        roots = rows.ridge[wide] ** -0.5
+    if is_wide.any():
+        roots, wide = rows.ridge[is_wide] ** -0.5, G[np.flatnonzero(is_wide)]
         terms.append(
-            Quadratic(None, sp.csr_array(sparse.rescaled(G[wide], roots).T), roots * h[wide], is_function=False)
+            Quadratic(None, sp.csr_array(sparse.rescaled(wide, roots).T), roots * h[is_wide], is_function=False)
         )
     program = replace(
         program,
@@ -127,28 +140,25 @@ def _extended(program: Program, rows: Rows, variable: Array, helpers: int) -> tu
         constant=program.constant + rows.constant,
     )
 
-    tied = np.flatnonzero((rows.lower < rows.upper) & ~is_wide)
-    bounded, squared, hubers = (
-        np.flatnonzero(mask) for mask in (rows.is_inequality, (rows.ridge > 0) & ~is_wide, is_huber)
-    )
-    in_cone = rows.cones.variables
-    kinds = [  # the rows, and their helpers' coefficient, linear term, lower bound, upper bound and ridge
-        (bounded, -1.0, 0.0, -np.inf, -h[bounded], 0.0),  # s = Gz takes the bound, so a generous one does no harm
-        (squared, -1.0, 0.0, -np.inf, np.inf, 1 / rows.ridge[squared]),
-        (hubers, -1.0, rows.upper[hubers], 0.0, np.inf, 0.0),  # the parts of ℓ beyond the threshold, on either side
-        (hubers, 1.0, rows.upper[hubers], 0.0, np.inf, 0.0),
-        (in_cone, 1.0, 0.0, -np.inf, np.inf, 0.0),
+    bounded, squared = np.flatnonzero(rows.is_inequality), np.flatnonzero(is_squared & ~is_wide)
+    hubers = np.flatnonzero(is_squared & (rows.upper < np.inf))
+    kinds = [
+        Helpers(bounded, -1.0, upper=-h[bounded]),  # s = Gz takes the bound, so that a generous one does no harm
+        Helpers(squared, -1.0, ridge=1 / rows.ridge[squared]),
+        Helpers(hubers, -1.0, linear=rows.upper[hubers], lower=0.0),  # the parts of ℓ beyond the threshold
+        Helpers(hubers, 1.0, linear=rows.upper[hubers], lower=0.0),
+        Helpers(rows.cones.variables, 1.0),
     ]
-    row = np.concatenate([kind[0] for kind in kinds])
-    coefficient, linear, lower, upper, ridge = (
-        np.concatenate([np.broadcast_to(value, len(own)) for own, value in zip((kind[0] for kind in kinds), column)])
-        for column in list(zip(*kinds))[1:]
-    )
-    program = program.with_variables(linear, lower, upper, ridge)
-    links = sp.hstack([G, sparse.matrix(coefficient, row, np.arange(len(row)), (len(h), len(row)))], format="csr")
-    helper_of = np.zeros(len(h), int)
-    helper_of[row] = width + np.arange(len(row))
-    equalities = sparse.stack([program.equalities, links[tied]], program.size)
+    links, helper_of = [G], np.zeros(len(h), int)
+    for kind in kinds:
+        count = len(kind.rows)
+        links.append(sparse.matrix(kind.coefficient, kind.rows, np.arange(count), (len(h), count)))
+        helper_of[kind.rows] = program.size + np.arange(count)
+        program = program.with_variables(
+            *(np.full(count, each) for each in (kind.linear, kind.lower, kind.upper, kind.ridge))
+        )
+    tied = np.flatnonzero((rows.lower < rows.upper) & ~is_wide)
+    equalities = sparse.stack([program.equalities, sp.hstack(links, format="csr")[tied]], program.size)
     equalities.sort_indices()
     totals = np.concatenate([program.totals, np.where(rows.is_inequality, 0.0, -h)[tied]])
     cones = program.cones + rows.cones.renumbered(helper_of)
@@ -172,12 +182,12 @@ def contradiction(
 
 @dataclass(frozen=True, eq=False)
 class LoweredEdits:
-    """Column j of the edits' rows is variable `variable[j]` of `reduction.stated`, whose last equalities are `tied`."""
+    """`placing` takes variables of `reduction.stated` to the edits' columns; its last equalities are rows `tied`."""
 
     added: Mapping[str, cp.Constraint]
     extraction: Extraction
     reduction: Reduction
-    variable: Array
+    placing: sp.csr_array
     tied: Array
 
     def contradiction(self, weights: Array | None) -> InfeasibleError:
@@ -197,4 +207,6 @@ class LoweredEdits:
         rows = self.extraction.rows
         of_rows = np.bincount(self.tied, multipliers[len(multipliers) - len(self.tied) :], len(rows.h))
         of_rows = np.where(rows.is_inequality, np.maximum(of_rows, 0), of_rows)
-        return self.extraction.answers(stages[0][self.variable], of_rows), gradient + multipliers @ whole.equalities
+        return self.extraction.answers(
+            self.placing @ stages[0][: self.placing.shape[1]], of_rows
+        ), gradient + multipliers @ whole.equalities

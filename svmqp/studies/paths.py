@@ -111,7 +111,7 @@ def _walk(
     """Each value's place and solution, from the most regularised to the least, which is the cheap way."""
     changed = [dual.with_parameters(**{parameter: value}) for value in values]
     order = sorted(range(len(values)), key=values.__getitem__, reverse=parameter == "nu")
-    with dual.gram.sharing():
+    with changed[0].gram.sharing():
         if duals := [each for place in order if isinstance(each := changed[place], Dual)]:
             starts = [duals[0].starting_point(start), *[None] * len(duals)]
             jobs = [FormJob(each.formulation, at, checkpoint, request.is_judged) for each, at in zip(duals, starts)]

@@ -19,7 +19,7 @@ _RANK_TEST = 200  # variables, up to which asking whether α is unique costs no 
 def edit_steps(solution: Solution) -> Iterator[Block]:
     if solution.formulation.edits is None:
         return
-    from ..problem.parse import shown  # which loads cvxpy, as the edits have already
+    from ..problem.wording import shown  # which loads cvxpy, as the edits have already
 
     rows = [(prose("penalty"), prose("@", shown(term)), prose("")) for term in solution.dual.penalties]
     for name, constraint in solution.dual.added.items():
