@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from ..compute.evaluate import empty_block
 from ..compute.jit import jit
-from ..compute.simd import each, where
+from ..compute.simd import add_scaled, each, where
 from ..gram import Operator, stored
 from ..support.checks import Matrix
 from ..support.memory import require_memory
@@ -24,6 +24,9 @@ Array = np.ndarray
 _MOST_SLOTS, _FEW_WIDE = 48, 16
 """A functional of many values makes each of its entries dear, so its row of the Hessian is stored. That holds for all
 of more than `_MOST_SLOTS` values, and for the widest few if they stand out."""
+
+_FEW_SQUARES = 12
+"""Columns of B up to which BBᵀ is added faster a row at a time than by a matrix product."""
 
 _PIECE = 1 << 19
 """Entries of K that are held at a time."""
@@ -61,22 +64,34 @@ class Squares:
     """BBᵀ, as a part of a Hessian."""
 
     def __init__(self, B: Matrix) -> None:
-        dense = B.shape[1] <= 16 or 8 * B.size > B.shape[0] * B.shape[1]
+        dense = B.shape[1] <= _FEW_SQUARES or 8 * B.size > B.shape[0] * B.shape[1]
         self.B = B if isinstance(B, np.ndarray) else B.toarray() if dense else sp.csr_array(B)
         self.diagonal = (self.B * self.B).sum(axis=1)
 
-    def add_block(self, rows: Array, columns: Array, H: Array) -> None:
-        left, right = self.B[rows].astype(H.dtype), self.B[columns].astype(H.dtype).T
+    def add_block(self, rows: Array, columns: Array, out: Array) -> None:
+        """Add to the first columns of a whole, contiguous block."""
+        left, right = self.B[rows].astype(out.dtype), self.B[columns].astype(out.dtype).T
         if sp.issparse(left):
             entries = (left @ right).tocoo()
-            H[entries.row, entries.col] += entries.data
-            return
-        for top in range(0, len(rows), 64):  # a few rows at a time stay in the cache, and need no fresh pages
-            H[top : top + 64] += left[top : top + 64] @ right
+            out[entries.row, entries.col] += entries.data
+        elif len(right) <= _FEW_SQUARES:
+            _add_products(left, np.ascontiguousarray(right), out)
+        else:
+            for part in _slices(len(rows), 128):  # a few rows at a time stay in the cache, and need no fresh pages
+                out[part, : len(columns)] += left[part] @ right
 
     def product(self, rows: Array, columns: Array, coef: Array, absolute: bool = False) -> Array:
         B = abs(self.B) if absolute else self.B
         return (B @ (coef @ B[columns]))[rows]
+
+
+@jit
+def _add_products(left: Array, right: Array, H: Array) -> None:
+    width = right.shape[1]
+    for a in range(len(left)):
+        for k in range(len(right)):
+            if left[a, k]:
+                add_scaled(H[a], 0, left[a, k], right[k], 0, width)
 
 
 class _Slots(NamedTuple):
@@ -285,7 +300,7 @@ class Functionals(Operator):
         for part in self._weighed[1:]:
             part.add_block(rows, columns, out)
         for squares in self._squares:
-            squares.add_block(rows, columns, out[:, : len(columns)])
+            squares.add_block(rows, columns, out)
         return out[:, : len(columns)]
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from ..compute.blocks import empty_block
 from ..gram import Operator
 from ..kkt import Balance, balance
 from ..kkt.survey import ALLOWANCE, survey
@@ -59,9 +60,9 @@ class _Stiffened(Operator):
         self.dtype, self.cost, self.recomputes = qp.gram.dtype, qp.gram.cost, qp.gram.recomputes
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
-        points = self.points[rows]
+        points, out = self.points[rows], empty_block(len(rows), len(columns), self.dtype) if out is None else out
         H = self.qp.gram.block(points, points if rows is columns else self.points[columns], out)
-        self.squares.add_block(rows, columns, H)
+        self.squares.add_block(rows, columns, out)
         return H
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
