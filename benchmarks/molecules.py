@@ -1,6 +1,6 @@
 """Times the kernels for molecules, histograms and strings against building their matrix for scikit-learn.
 
-    SVMQP_DATA=... python benchmarks/molecules.py
+SVMQP_DATA=... python benchmarks/molecules.py
 """
 
 import multiprocessing
@@ -15,7 +15,6 @@ from sklearn.metrics.pairwise import chi2_kernel
 from sklearn.svm import SVC
 
 import svmqp as sq
-from svmqp.kernels import ChiSquared, Spectrum, Tanimoto
 
 TOL = 1e-3
 
@@ -75,9 +74,11 @@ def compare(name, X, y, kernel, build_matrix):
 
 def all_molecules():
     X, y = fingerprints()
-    seconds, solution = best_of(2, lambda: sq.c_svc(X, y, Tanimoto()).solve("smo", TOL))
+    seconds, solution = best_of(2, lambda: sq.c_svc(X, y, sq.Tanimoto()).solve("smo", TOL))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"All {len(y):,} molecules: {seconds:.3g} s, {peak:.0f} MB at the process's peak. {solution.kkt}\n", flush=True)
+    print(
+        f"All {len(y):,} molecules: {seconds:.3g} s, {peak:.0f} MB at the process's peak. {solution.kkt}\n", flush=True
+    )
 
 
 if __name__ == "__main__":
@@ -86,6 +87,6 @@ if __name__ == "__main__":
     process.join()
     print("| Job | svmqp | Matrix and scikit-learn | Times faster | Largest difference in f |")
     print("| --- | --- | --- | --- | --- |")
-    compare("hiv-fingerprints:10000, Tanimoto()", *fingerprints(10_000), Tanimoto(), tanimoto_matrix)
-    compare("dna-ep300, Spectrum(6).normalized()", *sequences(), Spectrum(6).normalized(), spectrum_matrix)
-    compare("fashion:5000 as histograms, ChiSquared(1)", *histograms(5000), ChiSquared(1), chi2_kernel)
+    compare("hiv-fingerprints:10000, Tanimoto()", *fingerprints(10_000), sq.Tanimoto(), tanimoto_matrix)
+    compare("dna-ep300, Spectrum(6).normalized()", *sequences(), sq.Spectrum(6).normalized(), spectrum_matrix)
+    compare("fashion:5000 as histograms, ChiSquared(1)", *histograms(5000), sq.ChiSquared(1), chi2_kernel)

@@ -1,6 +1,6 @@
 """Times fits on a precomputed RBF matrix against scikit-learn, and against the Cholesky factorisation that proves it.
 
-    SVMQP_DATA=... python benchmarks/precomputed.py [rows]
+SVMQP_DATA=... python benchmarks/precomputed.py [rows]
 """
 
 import sys

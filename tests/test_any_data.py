@@ -16,7 +16,6 @@ from sklearn.metrics.pairwise import chi2_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 
 import svmqp as sq
-from svmqp.kernels import ChiSquared, Intersection, Matern, Spectrum, Tanimoto
 from svmqp.support.items import given as as_it_was
 
 
@@ -42,17 +41,17 @@ def cosine(k):
 
 
 DEFINITIONS = [
-    (Tanimoto(), tanimoto),
-    (ChiSquared(0.2), lambda A, B: chi2_kernel(A, B, gamma=0.2)),
-    (Intersection(), intersection),
-    *((Matern(nu, 3), gp.Matern(3, nu=nu)) for nu in (0.5, 0.8, 1, 1.5, 2.5, 3.3, 5.5, np.inf)),
-    (Intersection().normalized(), cosine(intersection)),
+    (sq.Tanimoto(), tanimoto),
+    (sq.ChiSquared(0.2), lambda A, B: chi2_kernel(A, B, gamma=0.2)),
+    (sq.Intersection(), intersection),
+    *((sq.Matern(nu, 3), gp.Matern(3, nu=nu)) for nu in (0.5, 0.8, 1, 1.5, 2.5, 3.3, 5.5, np.inf)),
+    (sq.Intersection().normalized(), cosine(intersection)),
     (sq.Polynomial(2, 1, 1).normalized(), cosine(lambda A, B: (A @ B.T + 1) ** 2)),
     (sq.Linear().on([2, 0]).normalized(), cosine(lambda A, B: A[:, [0, 2]] @ B[:, [0, 2]].T)),
     (sq.RBF(0.3).on(slice(4)), lambda A, B: rbf_kernel(A[:, :4], B[:, :4], gamma=0.3)),
     (2 * sq.Linear().on(0) + sq.Linear().on(-1), lambda A, B: 2 * A[:, :1] * B[:, 0] + A[:, -1:] * B[:, -1]),
     (
-        Tanimoto().on(range(5)) * sq.RBF(0.1).on(np.arange(9) > 4) + Intersection(),
+        sq.Tanimoto().on(range(5)) * sq.RBF(0.1).on(np.arange(9) > 4) + sq.Intersection(),
         lambda A, B: tanimoto(A[:, :5], B[:, :5]) * rbf_kernel(A[:, 5:], B[:, 5:], gamma=0.1) + intersection(A, B),
     ),
 ]
@@ -74,7 +73,7 @@ def test_a_kernel_equals_its_definition(kernel, definition, layout):
 
 @pytest.mark.parametrize(
     "kernel, scale",
-    [(Tanimoto(), 1), (Tanimoto(), 1e-25), (ChiSquared(0.2), 1), (sq.Polynomial(9).normalized(), 100)],
+    [(sq.Tanimoto(), 1), (sq.Tanimoto(), 1e-25), (sq.ChiSquared(0.2), 1), (sq.Polynomial(9).normalized(), 100)],
     ids=repr,
 )
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
@@ -86,18 +85,18 @@ def test_the_search_in_float32_reaches_the_same_optimum(kernel, scale, layout):
 
 def test_tanimoto_on_bits_is_the_jaccard_index():
     bits = counts(40) > 0
-    close(Tanimoto()(bits), 1 - cdist(bits, bits, "jaccard"), 1e-15)
-    assert sq.check_kernel(Tanimoto(), blobs(200)[0]).psd
+    close(sq.Tanimoto()(bits), 1 - cdist(bits, bits, "jaccard"), 1e-15)
+    assert sq.check_kernel(sq.Tanimoto(), blobs(200)[0]).psd
 
 
 def test_matern_neither_overflows_nor_strays_from_its_limit():
     t = np.r_[0, np.geomspace(1e-150, 1e150, 40), np.linspace(0.1, 4, 20)][:, None]
     for nu in 99.5, 100:
-        close(Matern(nu)(t, [[0]]), np.exp(-t * t / 2), 3e-3)
+        close(sq.Matern(nu)(t, [[0]]), np.exp(-t * t / 2), 3e-3)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize("kernel", [ChiSquared(), sq.RBF() + Intersection().normalized()], ids=repr)
+@pytest.mark.parametrize("kernel", [sq.ChiSquared(), sq.RBF() + sq.Intersection().normalized()], ids=repr)
 def test_histograms_are_never_negative(kernel, layout):
     X, y = counts(20), np.arange(20) % 2
     model = sq.c_svc(layout(X), y, kernel).solve("smo").model
@@ -111,13 +110,13 @@ def test_histograms_are_never_negative(kernel, layout):
 @pytest.mark.parametrize(
     "call, message",
     [
-        (lambda: Matern(0), "nu must be"),
-        (lambda: Matern(1e6), "nu=inf"),
-        (lambda: Spectrum(0), "k must be"),
-        (lambda: Spectrum(2.5), "whole number"),
-        (lambda: Spectrum(2)(["ab", None]), "None at row 1"),
-        (lambda: Spectrum(2)("abc"), "single point in a list"),
-        (lambda: Spectrum(2)(counts(5)), "9 columns"),
+        (lambda: sq.Matern(0), "nu must be"),
+        (lambda: sq.Matern(1e6), "nu=inf"),
+        (lambda: sq.Spectrum(0), "k must be"),
+        (lambda: sq.Spectrum(2.5), "whole number"),
+        (lambda: sq.Spectrum(2)(["ab", None]), "None at row 1"),
+        (lambda: sq.Spectrum(2)("abc"), "single point in a list"),
+        (lambda: sq.Spectrum(2)(counts(5)), "9 columns"),
         (lambda: sq.RBF()(["ab", "c"]), "real numbers"),
         (lambda: sq.RBF().on([]), "columns must be"),
         (lambda: sq.RBF().on([0, "a"]), "columns must be"),
@@ -148,9 +147,9 @@ texts = st.lists(st.text("ab\0é😀", max_size=40), min_size=1, max_size=6)
 @given(texts, texts, st.sampled_from([1, 2, 3, 30]))
 def test_the_spectrum_kernel_counts_substrings(A, B, k):
     B = [*B, A[0] + "b" * 35, "a" + A[0] + "b" * 35]
-    assert np.array_equal(Spectrum(k)(A, B), spectrum(k)(A, B))
-    assert np.array_equal(Spectrum(k)(B), spectrum(k)(B, B))
-    assert np.array_equal(Spectrum(k).diag(B), spectrum(k)(B, B).diagonal())
+    assert np.array_equal(sq.Spectrum(k)(A, B), spectrum(k)(A, B))
+    assert np.array_equal(sq.Spectrum(k)(B), spectrum(k)(B, B))
+    assert np.array_equal(sq.Spectrum(k).diag(B), spectrum(k)(B, B).diagonal())
 
 
 def words(n, seed=0, letters="acgt"):
@@ -162,10 +161,10 @@ def words(n, seed=0, letters="acgt"):
 @pytest.mark.parametrize(
     "kernel, definition",
     [
-        (Spectrum(3), spectrum(3)),
-        (Spectrum(3).normalized(), cosine(spectrum(3))),
-        (Spectrum(1) + 2 * Spectrum(2), lambda A, B: spectrum(1)(A, B) + 2 * spectrum(2)(A, B)),
-        (Spectrum(1) * Spectrum(2), lambda A, B: spectrum(1)(A, B) * spectrum(2)(A, B)),
+        (sq.Spectrum(3), spectrum(3)),
+        (sq.Spectrum(3).normalized(), cosine(spectrum(3))),
+        (sq.Spectrum(1) + 2 * sq.Spectrum(2), lambda A, B: spectrum(1)(A, B) + 2 * spectrum(2)(A, B)),
+        (sq.Spectrum(1) * sq.Spectrum(2), lambda A, B: spectrum(1)(A, B) * spectrum(2)(A, B)),
     ],
     ids=["plain", "normalized", "sum", "product"],
 )
@@ -181,7 +180,7 @@ def test_a_table_of_text_and_numbers():
     K = cosine(spectrum(2))(table.text, table.text) + rbf_kernel(X[:, :2], gamma=0.5)
     expected = sq.c_svc(K, y, sq.Precomputed()).solve("smo").decision_values
     for text, numbers in ("text", ["a", "b"]), (0, [1, 3]):
-        kernel = Spectrum(2).normalized().on(text) + sq.RBF(0.5).on(numbers)
+        kernel = sq.Spectrum(2).normalized().on(text) + sq.RBF(0.5).on(numbers)
         close(sq.c_svc(table, y, kernel).solve("smo").model.decision_function(table), expected, 1e-6)
 
 
@@ -290,7 +289,7 @@ def test_a_function_is_called_again_when_its_cache_is_full(megabytes):
 
 
 def test_a_dual_with_a_function_can_be_pickled_and_checkpointed(tmp_path):
-    X, y, kernel = words(40), np.arange(40) % 2, Spectrum(1) * Spectrum(2)
+    X, y, kernel = words(40), np.arange(40) % 2, sq.Spectrum(1) * sq.Spectrum(2)
     dual = sq.c_svc(X, y, kernel)
     solution = dual.solve("smo", checkpoint=tmp_path / "c.npz")
     assert pickle.loads(pickle.dumps(dual)).certify(solution.alpha).ok

@@ -95,7 +95,7 @@ def test_a_huge_sparse_matrix_is_never_made_dense():
 
 def test_a_row_cache_serves_blocks_of_repeated_rows(nothing_stored):
     X = np.random.default_rng(0).normal(size=(500, 200))[np.arange(1000) % 500]
-    qp = sq.c_svc(X, np.arange(1000) < 500, sq.RBF(0.01)).formulation.qp
+    qp = sq.c_svc(X, np.arange(1000) < 50, sq.RBF(0.01)).formulation.qp
     rough = replace(qp, gram=qp.gram.rough(qp.distinct[0]))
     assert isinstance(rough.gram, RowCache) and qp.gram.copies is not None
     rough.curvature(np.ones(1000))  # stores the rows
@@ -113,7 +113,7 @@ def test_a_stored_gram_is_computed_on_first_use_and_not_pickled():
 
 def wide_problem(n=2500):
     rng = np.random.default_rng(0)
-    return rng.normal(size=(n, 200)), rng.random(n) < 0.5, sq.RBF(0.005)
+    return rng.normal(size=(n, 200)), rng.random(n) < 0.1, sq.RBF(0.005)
 
 
 @pytest.mark.parametrize("megabytes", [0, 2, 100])
@@ -136,6 +136,16 @@ def test_a_limit_decides_whether_a_matrix_is_stored():
     dual.gram.limit_cache(1)
     assert type(dual.gram.source).__name__ == "Cached"
     assert dual.solve("smo").objective == pytest.approx(objective, rel=1e-10)
+
+
+@pytest.mark.parametrize("share, distance, kind", [(0.5, 0, "Stored"), (0.5, 6, "Cached"), (0.03, 0, "Cached")])
+def test_wide_rows_are_stored_whole_if_most_will_be_support_vectors(share, distance, kind):
+    points, _, kernel = wide_problem()
+    y = np.arange(2500) < share * 2500
+    points[y, 0] += distance
+    dual = sq.c_svc(points, y, kernel)
+    assert type(dual.gram.source).__name__ == kind
+    assert (len(dual.solve("smo", 1e-3).support) > 1250) == (kind == "Stored")
 
 
 def test_storing_and_caching_shrink_to_the_memory_at_hand(monkeypatch):

@@ -16,7 +16,6 @@ import svmqp as sq
 from svmqp.compute import jit
 from svmqp.gram import centred
 from svmqp.gram.scan import scan
-from svmqp.kernels import Matern
 from svmqp.support import memory
 
 X, Y = blobs(120)
@@ -223,7 +222,7 @@ def test_only_a_users_word_is_taken_on_trust():
     declared = sq.Custom(sq.RBF(), psd=True)
     for kernel in declared, 2 * declared + sq.Linear(), declared.normalized().on([0, 1]):
         assert sq.c_svc(X, Y, kernel).gram.psd_on_trust
-    for kernel in sq.RBF() + sq.Linear(), sq.Custom(sq.RBF()), Matern(0.7), sq.Sigmoid():
+    for kernel in sq.RBF() + sq.Linear(), sq.Custom(sq.RBF()), sq.Matern(0.7), sq.Sigmoid():
         assert not sq.c_svc(X, Y, kernel).gram.psd_on_trust
     with pytest.raises(sq.InputError, match="declared PSD"):
         sq.c_svc(X, Y, Wishful())

@@ -97,7 +97,11 @@ def labelled(X: Any, y: Any, kernel: Any, sample_weight: Any, class_weight: Any,
 
 def two_classes(X: Data, kernel: Any, classes: Array, codes: Array, weights: Array, centre: bool) -> Training:
     """The training set for checked input with two classes."""
-    return weighted(X, kernel, weights, np.where(codes == 1, 1.0, -1.0), centre, classes)
+    signs = np.where(codes == 1, 1.0, -1.0)
+    training = weighted(X, kernel, weights, signs, centre, classes)
+    if weights.all():
+        training.gram.foresee(signs)
+    return training
 
 
 def unlabelled(X: Any, kernel: Any, sample_weight: Any, centre: bool = True) -> Training:

@@ -11,13 +11,16 @@ from ..kernels.check import require_dense_size
 from ..support.checks import Matrix, as_matrix
 from ..support.errors import InputError, PrecisionError
 from ..support.items import Data, Items
-from .operator import Operator
+from .operator import Wrapper
 from .projection import Projection
 from .trust import Claim
 
 
-class Gram(Operator):
-    """The operator K of a kernel on the points X, which can also turn coefficients into a function of new points."""
+class Gram(Wrapper):
+    """The operator K of a kernel on the points X, which can also turn coefficients into a function of new points.
+
+    Its entries come from its `source`.
+    """
 
     kernel: Kernel
     X: Data
@@ -43,9 +46,8 @@ class Gram(Operator):
     def limit_cache(self, megabytes: float) -> None:
         """Keep at most this much of kernel values that could be computed again. Call it before solving."""
 
-    def for_any_sum(self) -> "Gram":
-        """The Gram for a dual whose coefficients on these points need not sum to zero after all."""
-        return self
+    def foresee(self, signs: np.ndarray) -> None:
+        """Prepare for training on these labels, ±1. It may change how entries are kept, but not what they are."""
 
     def on(self, rows: np.ndarray) -> "Gram":
         """The Gram for training on the given points alone. Only a projection depends on which they are."""

@@ -1,5 +1,6 @@
 """A Gram matrix whose entries come from calls to Python, and are too dear to be computed twice."""
 
+import math
 import threading
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..compute.costs import CALLED_COST
 from ..kernels import Kernel
 from ..kernels.base import Entries, in_bands
-from ..support.items import Data
+from ..support.items import Data, Items
 from .operator import Operator
 from .room import Room, Shelf
 from .rows import add_rows, read_block
@@ -16,7 +17,19 @@ from .stored import magnitude_by_blocks
 
 Array = np.ndarray
 
-_GROUPS, _LEAST_GROUP, _LARGEST_GROUP = 32, 32, 256  # a group costs a call in each round, and its square at the start
+_LEAST_GROUP, _LARGEST_GROUP = 32, 512  # points
+_SQUARE_ENTRIES = 1 << 24  # of all the groups together, unless they are of the least size
+_FEW_GROUPS = 8
+
+
+def _group_count(X: Data) -> int:
+    """A group costs its square at the start, and a call in each round.
+
+    A function on a matrix is usually vectorised, with dear calls and cheap entries. On other data it is the reverse.
+    """
+    n = X.shape[0]
+    size = n / 32 if isinstance(X, Items) else max(n / _FEW_GROUPS, 2 * _LEAST_GROUP)
+    return math.ceil(n / max(min(size, _LARGEST_GROUP, _SQUARE_ENTRIES / n), _LEAST_GROUP))
 
 
 class Called(Operator):
@@ -31,7 +44,7 @@ class Called(Operator):
     def __init__(self, kernel: Kernel, X: Data, room: Room) -> None:
         self.kernel, self.X, self.room = kernel, X, room
         n = X.shape[0]
-        self.groups = -(-n // min(max(n // _GROUPS, _LEAST_GROUP), _LARGEST_GROUP))
+        self.groups = _group_count(X)
         members = [np.arange(group, n, self.groups) for group in range(self.groups)]
         self.squares = [self._entries(each, each) for each in members]
         self.diagonal = np.empty(n)
@@ -82,22 +95,24 @@ class Called(Operator):
     def _complete(self, rows: Array, columns: Array, target: Array) -> None:
         """Write k(rows, columns) to those columns of `target`. The rows are among the columns, and sorted by group.
 
-        Columns of other groups take one call. Then the rows' groups are halved, and the second half mirrors the first.
+        Part by part, the rows take what they can from the earlier parts, by symmetry. Many groups make two parts,
+        after one call for the columns of all other groups; so few calls have many columns to gather and check.
         """
         group = rows % self.groups
-        is_present = np.bincount(group, minlength=self.groups) > 0
-        is_inside = is_present[columns % self.groups]
-        outside, inside = columns[~is_inside], columns[is_inside]
-        for band, block in in_bands(self._entries, rows, outside):
-            target[band, outside] = block
-        present = is_present.nonzero()[0]
+        present, starts = np.unique(group, return_index=True)
+        if len(present) == 1 or len(present) > _FEW_GROUPS:
+            is_inside = np.isin(columns % self.groups, present, kind="table")
+            outside, columns = columns[~is_inside], columns[is_inside]
+            for band, block in in_bands(self._entries, rows, outside):
+                target[band, outside] = block
         if len(present) == 1:
-            target[:, inside] = self.squares[group[0]][np.ix_(rows // self.groups, inside // self.groups)]
+            target[:, columns] = self.squares[group[0]][np.ix_(rows // self.groups, columns // self.groups)]
             return
-        cut = group.searchsorted(present[len(present) // 2])
-        self._complete(rows[:cut], inside, target[:cut])
-        target[cut:, rows[:cut]] = target[:cut, rows[cut:]].T
-        self._complete(rows[cut:], np.setdiff1d(inside, rows[:cut], assume_unique=True), target[cut:])
+        tops = starts.tolist() if len(present) <= _FEW_GROUPS else [0, starts[len(present) // 2]]
+        for top, bottom in zip(tops, [*tops[1:], len(rows)]):
+            part, earlier = slice(top, bottom), rows[:top]
+            target[part, earlier] = target[:top, rows[part]].T
+            self._complete(rows[part], np.setdiff1d(columns, earlier, assume_unique=True), target[part])
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("_entries", "_shelf", "_lock")}

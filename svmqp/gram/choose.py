@@ -15,8 +15,9 @@ from .cache import Cached
 from .called import Called
 from .dense import DenseGram
 from .factor import Factored
+from .foresight import is_crowded
 from .lazy import Computed, without_empty_columns
-from .operator import Operator, Wrapper
+from .operator import Operator
 from .remote import Remote, RemoteRows
 from .room import Room
 from .stored import Stored
@@ -47,8 +48,10 @@ def make_gram(
     return FormulaGram(kernel, X, far_origin(X if live is None else X[live]))
 
 
-class FormulaGram(Gram, Wrapper):
+class FormulaGram(Gram):
     """The Gram matrix of a PSD kernel, whose entries are computed when they are needed, and kept if that pays."""
+
+    _is_crowded = False
 
     def __init__(self, kernel: Kernel, X: Data | RemoteRows, origin: Array | None) -> None:
         self.kernel, self.X, self.origin, self.room = kernel, X, origin, Room()
@@ -58,11 +61,31 @@ class FormulaGram(Gram, Wrapper):
             self.room.usual = _CACHE_BYTES * max(1, self.computed.points.width / costs.CACHED_WIDTH)
         if kernel.psd_on_trust:
             self.claim = _claim_about(self.computed)
-        Wrapper.__init__(self, _keeping(self.computed, self.room))
+        self._wrap(self._keeping())
 
     def limit_cache(self, megabytes: float) -> None:
         self.room.limit = 2**20 * as_number(megabytes, "cache_size", at_least=0, at_most=np.inf)
-        Wrapper.__init__(self, _keeping(self.computed, self.room))
+        self._wrap(self._keeping())
+
+    def foresee(self, signs: Array) -> None:
+        if isinstance(self.source, Cached) and self._has_room_to_store() and is_crowded(self.computed, signs):
+            self._is_crowded = True
+            self._wrap(self._keeping())
+
+    def _has_room_to_store(self) -> bool:
+        size = 8 * self.computed.n**2
+        return self.room.granted(size) == size
+
+    def _keeping(self) -> Operator:
+        """The computing operator with whatever keeps its entries: all of them, rows for the search, or nothing."""
+        computed = self.computed
+        if not isinstance(computed, (Computed, Factored)):
+            return computed
+        if (self._is_crowded or _worth_storing(computed)) and self._has_room_to_store():
+            return Stored(computed)
+        points = computed.points
+        is_wide = points.width * (2 if points.sparse else 1) >= costs.CACHED_WIDTH  # sparse points are slow to pack
+        return Cached(computed, self.room) if is_wide and computed.factor is None else computed
 
     def _contents(self) -> list[Array]:
         return [self.computed.digest()] if isinstance(self.computed, Remote) else super()._contents()
@@ -96,17 +119,6 @@ def _claim_about(computed: Operator) -> Claim:
     if isinstance(computed, Called):  # a sample whose entries are at hand
         return Claim(np.arange(0, computed.n, computed.groups), computed.squares[0])
     return Claim.about(computed)
-
-
-def _keeping(computed: Operator, room: Room) -> Operator:
-    """The operator with whatever keeps its entries: all of them, rows for the search, or nothing."""
-    if not isinstance(computed, (Computed, Factored)):
-        return computed
-    size, points = 8 * computed.n**2, computed.points
-    if _worth_storing(computed) and room.granted(size) == size:
-        return Stored(computed)
-    is_wide = points.width * (2 if points.sparse else 1) >= costs.CACHED_WIDTH  # sparse points are slow to pack
-    return Cached(computed, room) if is_wide and computed.factor is None else computed
 
 
 def _worth_storing(computed: Computed | Factored) -> bool:

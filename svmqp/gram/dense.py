@@ -13,7 +13,7 @@ from ..support.checks import as_matrix
 from ..support.items import Data
 from .base import Gram, require_representable
 from .centred import Centred, repair_of
-from .operator import Operator, Wrapper
+from .operator import Operator
 from .projection import PartlyProjected, Projection, clipped, require_room
 from .proofs import findings_about
 from .rows import add_rows, read_block
@@ -27,7 +27,7 @@ Array = np.ndarray
 _FORESEEN_FROM, _SAMPLE = 2000, 200  # points from which a sample is tested first, and those of the sample
 
 
-class DenseGram(Gram, Wrapper):
+class DenseGram(Gram):
     """The kernel's matrix `raw` if it is PSD, and otherwise K₊. Only the `live` points, those with weight, count.
 
     If the dual's coefficients `sum_to_zero`, it is enough for `raw` to be PSD on those. Solvers then get it with
@@ -79,7 +79,7 @@ class DenseGram(Gram, Wrapper):
 
     def _train_on(self, live: Array) -> None:
         self.live, self.constant, self.means = live, 0.0, None
-        Wrapper.__init__(self, Explicit(self.raw) if self.kernel.psd else self._made_psd(live))
+        self._wrap(Explicit(self.raw) if self.kernel.psd else self._made_psd(live))
 
     def _made_psd(self, live: Array) -> Operator:
         """The operator for training on the live points. It sets `projection`, `constant` and `means`."""
@@ -111,17 +111,8 @@ class DenseGram(Gram, Wrapper):
             return self
         if self.projection.basis is None and np.isin(rows, self.live, kind="table").all():
             return self  # part of a PSD matrix is PSD
-        return self._retrained(rows, self.sum_to_zero)
-
-    def for_any_sum(self) -> Gram:
-        is_conditional = self.projection is not None and self.projection.conditional
-        return self._retrained(self.live, False) if is_conditional else self
-
-    def _retrained(self, live: Array, sum_to_zero: bool) -> "DenseGram":
         gram = copy(self)
-        vars(gram).pop("matrix", None)
-        gram.sum_to_zero = sum_to_zero
-        gram._train_on(live)
+        gram._train_on(rows)
         return gram
 
     def expansion(self, c: Array) -> tuple[Array, Array]:

@@ -94,6 +94,9 @@ class Wrapper(Operator):
     """An operator that leaves to its `source` whatever it does not do itself."""
 
     def __init__(self, source: Operator) -> None:
+        self._wrap(source)
+
+    def _wrap(self, source: Operator) -> None:
         self.source = source
         self.diagonal, self.factor, self.dtype = source.diagonal, source.factor, source.dtype
         self.cost, self.recomputes = source.cost, source.recomputes

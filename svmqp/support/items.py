@@ -119,7 +119,8 @@ def joined(first: Data, second: Data) -> Data:
     """The points of one collection and then the other's; sparse if either is."""
     top, bottom = given(first), given(in_form_of(second, first))
     if sp.issparse(top) or sp.issparse(bottom):
-        return sp.vstack([sp.csr_array(top), sp.csr_array(bottom)], format="csr")
+        kind = type(top) if sp.issparse(top) else sp.csr_array
+        return sp.vstack([kind(top), kind(bottom)], format="csr")
     if is_pandas(top) and is_pandas(bottom):
         import pandas as pd
 
