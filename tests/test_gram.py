@@ -1,6 +1,7 @@
+import hashlib
 import pickle
 import tracemalloc
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import judge
 import numpy as np
@@ -221,3 +222,26 @@ def test_an_rkhs_function_and_a_projection_own_their_data():
     points, K = X.copy(), sq.RBF()(X)
     f, projection = sq.RKHSFunction(sq.RBF(), points, Y), sq.project_psd(K)
     assert not np.shares_memory(f.points, points) and not np.shares_memory(projection.matrix, K)
+
+
+@dataclass(frozen=True)
+class Cauchy(sq.Kernel):
+    psd = True
+
+    def formula(self, pair):
+        return 1 / (1 + pair.sqdist)
+
+
+@pytest.mark.parametrize(
+    "form, kernel, start",
+    [
+        (np.asarray, sq.RBF(), "43568016bf25"),
+        (sp.csr_matrix, sq.Sigmoid(), "b13145dc92d0"),
+        (np.asarray, Cauchy(), "c94a6e341969"),
+        (np.float32, lambda A, B: A @ B.T, "a502c3c3423d"),
+        (pd.DataFrame, lambda A, B: np.asarray(A) @ np.asarray(B).T, "75a58b6943e2"),
+    ],
+)
+def test_fingerprints_are_those_in_the_first_releases_checkpoints(form, kernel, start):
+    gram = sq.c_svc(form(np.arange(60).reshape(20, 3) / 7), np.arange(20) % 2, kernel).gram
+    assert hashlib.sha256(gram.fingerprint()).hexdigest().startswith(start)

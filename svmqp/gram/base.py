@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..compute.program import DIVIDE
 from ..kernels import Kernel, RKHSFunction
 from ..kernels.check import require_dense_size
 from ..support.checks import Matrix, as_matrix
@@ -76,9 +77,14 @@ class Gram(Wrapper):
         digest = hashlib.sha256(repr(self.X.shape).encode())
         for part in self._contents():
             digest.update(np.ascontiguousarray(part).data)
-        if self.kernel.compiled.program is not None:
+        program = self.kernel.compiled.program
+        # Checkpoints hold these bytes. In them, a formula that divides counts as a function, and floats are float64.
+        if program is not None and DIVIDE not in program.steps[:, 0]:
             return digest.digest() + repr(self.kernel).encode()
-        return digest.digest() + self.kernel(self.X[np.arange(min(16, self.n))]).astype(np.float32).tobytes()
+        first: Matrix = self.X[np.arange(min(16, self.n))]
+        if not isinstance(first, Items) and first.dtype.kind == "f":
+            first = first.astype(float)
+        return digest.digest() + self.kernel(first).astype(np.float32).tobytes()
 
     def _contents(self) -> list[np.ndarray]:
         """The points as float64 or, if they are no numbers, the kernel's values on the diagonal and in one row."""
