@@ -18,6 +18,7 @@ TASKS = {
     "pairs": (sq.SVC(decision_function_shape="ovo"), clusters(80, 4)),
     "nu pairs": (sq.NuSVC(nu=0.7, decision_function_shape="ovo"), clusters()),
     "against the rest": (sq.SVC(multiclass="ovr", decision_function_shape="ovo"), clusters()),
+    "crammer singer": (sq.SVC(multiclass="crammer_singer"), clusters(45)),
     "svr": (sq.SVR(), wave()),
     "nu svr": (sq.NuSVR(), wave()),
     "one class": (sq.OneClassSVM(), (blobs()[0] + 2, None)),
@@ -35,7 +36,7 @@ def values(model, X):
 def by_formula(model, K):
     """scikit-learn's formula, from the kernel's values at the support vectors."""
     coef = dense(model.dual_coef_)
-    if len(getattr(model, "classes_", ())) < 3 or model.multiclass == "ovr":
+    if len(getattr(model, "classes_", ())) < 3 or model.multiclass != "ovo":
         return K @ coef.T + model.intercept_
     own = np.split(np.arange(K.shape[1]), model.n_support_.cumsum()[:-1])
     pairs = combinations(range(len(own)), 2)

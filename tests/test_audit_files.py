@@ -84,6 +84,12 @@ def test_a_bare_model_has_its_problem_inferred(parameters):
     assert found.kkt.ok and found.statement.parameters == pytest.approx(parameters)
 
 
+def test_a_saved_crammer_singer_solution():
+    X, y = clusters(45)
+    sq.save(sq.crammer_singer(X, y, sq.RBF(), C=2).solve("smo"), "m.npz")
+    assert sq.audit("m.npz", X, y).ok and not sq.audit("m.npz", X, y, C=0.1).ok
+
+
 def test_what_cannot_be_audited_is_refused():
     X, y = blobs()
     dual = sq.c_svc(X, y, sq.RBF())
@@ -91,6 +97,12 @@ def test_what_cannot_be_audited_is_refused():
         (dual.solve("smo"), X + 1e-3, {}, "not the rows of X"),
         (dual.solve("smo"), X, {"epsilon": 1}, "c_svc has no epsilon"),
         (dual.subject_to(dual.alpha[0] <= 0.01).solve(), X, {}, "cannot be rebuilt"),
+        (
+            sq.Primal((f := sq.Function(sq.RBF())).norm_squared(), [f(X[:2]) >= y[:2]]).solve(),
+            X,
+            {},
+            "cannot be rebuilt",
+        ),
         (sq.c_svc(X, y, sq.Sigmoid()).solve("smo").model, X, {}, "do not show its C"),
     ]:
         with pytest.raises(sq.InputError, match=cause):

@@ -78,4 +78,7 @@ def _statement_of_dual(dual: Any) -> Statement:
     form = dual.formulation
     if dual.is_edited or form.bounds_on_f is not None:
         return Statement(_CHANGED)
+    if form.title == "Crammer–Singer":
+        intercept = form.outputs[0].function.has_intercept
+        return Statement("crammer_singer", {"C": float(form.parameters["C"]), "intercept": intercept})
     return Statement(form.name, {name: v for name, v in form.parameters.items() if isinstance(v, int | float | str)})
