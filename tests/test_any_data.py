@@ -73,7 +73,13 @@ def test_a_kernel_equals_its_definition(kernel, definition, layout):
 
 @pytest.mark.parametrize(
     "kernel, scale",
-    [(sq.Tanimoto(), 1), (sq.Tanimoto(), 1e-25), (sq.ChiSquared(0.2), 1), (sq.Polynomial(9).normalized(), 100)],
+    [
+        (sq.Tanimoto().on(range(5)) * (sq.RBF(0.1).on([5, 6]) + sq.Linear().on([7, 8])), 1),
+        (sq.Tanimoto(), 1),
+        (sq.Tanimoto(), 1e-25),
+        (sq.ChiSquared(0.2), 1),
+        (sq.Polynomial(9).normalized(), 100),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
@@ -249,6 +255,13 @@ def test_new_points_take_the_form_of_the_training_points():
     ):
         solution = sq.c_svc(train, LABELS, function).solve("smo")
         close(solution.model.decision_function(new), solution.decision_values)
+
+
+def test_a_model_of_rows_may_be_asked_about_shorter_ones():
+    model = sq.c_svc(POINTS, LABELS, lambda A, B: np.outer([a[0] for a in A], [b[0] for b in B])).solve("smo").model
+    close(model.decision_function([[1, 2], [3]]), model.decision_function([[1, 0, 0], [3, 0, 0]]))
+    for point in [1.0, 2.0], [[1.0, 2.0]], np.ones(2), np.ones((1, 2)), [[1], [2, 3]]:
+        assert sq.RKHSFunction.at(model.kernel, point).points.shape[0] == 1
 
 
 def test_a_model_keeps_its_own_copy_of_sets():

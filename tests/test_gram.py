@@ -25,6 +25,8 @@ GRAMS = {
     "sparse factor": (sq.Linear(), sp.csr_array, "Factored"),
     "polynomial factor": (sq.Polynomial(2, 1, 1), np.asarray, "Factored"),
     "projected": (sq.Sigmoid(1, -1), np.asarray, "Explicit"),
+    "sum of parts": (2 * (sq.RBF(0.3).on([0, 1, 2]) + sq.Linear().on([2, 1, 0])), np.asarray, "Combined"),
+    "product of parts": (2 * (sq.RBF(0.3).on([0, 1, 2]) * sq.Linear().on([2, 1, 0])), sp.csr_array, "Combined"),
     "function": (sq.Custom(lambda A, B: (A @ B.T + 1) ** 2, psd=True), np.asarray, "Called"),
 }
 
@@ -32,10 +34,14 @@ GRAMS = {
 @pytest.mark.parametrize("name", GRAMS)
 def test_contract(name, request):
     kernel, layout, kind = GRAMS[name]
-    if kind == "Computed":
+    if kind in ("Computed", "Combined"):
         request.getfixturevalue("nothing_stored")
     points, rng = X * (np.abs(X) > 1), np.random.default_rng(0)
-    dual, K = sq.c_svc(layout(points), Y, kernel), example().but(X=points, kernel=kernel).K.astype(float)
+    whole = {"sum of parts": 2 * (sq.RBF(0.3) + sq.Linear()), "product of parts": 2 * sq.RBF(0.3) * sq.Linear()}
+    dual, K = (
+        sq.c_svc(layout(points), Y, kernel),
+        example().but(X=points, kernel=whole.get(name, kernel)).K.astype(float),
+    )
     gram = dual.gram
     assert type(gram.source).__name__ == kind
     rows, columns, c = rng.integers(0, len(K), 90), rng.permutation(len(K))[:65], rng.normal(size=len(K))
@@ -46,6 +52,7 @@ def test_contract(name, request):
     close(gram.product(rows, columns, c[:65]), part @ c[:65], 1e-9)
     assert (gram.magnitude(rows, columns, c[:65]) >= np.abs(part) @ np.abs(c[:65]) - 1e-9).all()
     close(gram.function(c)(points), K @ c, 1e-8)
+    close(gram.rough(np.arange(70)).product(rows, columns, c[:65]), part @ c[:65], 1e-3)
     if gram.factor is not None:
         close(judge.dense(gram.factor @ gram.factor.T), K, 1e-9)
 

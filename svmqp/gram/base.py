@@ -54,6 +54,10 @@ class Gram(Wrapper):
         """The Gram for training on the given points alone. Only a projection depends on which they are."""
         return self
 
+    def is_constant(self, diagonal: np.ndarray) -> bool:
+        """Whether these entries of the diagonal differ by rounding alone."""
+        return bool(np.ptp(diagonal) == 0)
+
     def expansion(self, c: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points and coefficients of the function whose values on the training points are Kc."""
         support = np.flatnonzero(c)

@@ -5,7 +5,7 @@ import numpy as np
 from ..compute import costs
 from ..compute.columns import on_columns
 from ..compute.points import Points, shifted
-from ..kernels import Kernel, Precomputed
+from ..kernels import Kernel, OnColumns, Precomputed, Product, Scaled, Sum
 from ..kernels.tiled import as_tiled, is_linear
 from ..support.checks import Matrix, as_number
 from ..support.items import Data
@@ -13,6 +13,7 @@ from ..support.memory import affordable
 from .base import Gram, require_representable
 from .cache import Cached
 from .called import Called
+from .combined import Combined
 from .dense import DenseGram
 from .factor import Factored
 from .foresight import is_crowded
@@ -57,8 +58,8 @@ class FormulaGram(Gram):
         self.kernel, self.X, self.origin, self.room = kernel, X, origin, Room()
         self.computed = _computing(kernel, X, origin, self.room)
         require_representable(self.computed.diagonal, kernel)
-        if isinstance(self.computed, Computed):
-            self.room.usual = _CACHE_BYTES * max(1, self.computed.points.width / costs.CACHED_WIDTH)
+        if self.computed.recomputes:
+            self.room.usual = _CACHE_BYTES * max(1, self.computed.cost / costs.CACHED_WIDTH)
         if kernel.psd_on_trust:
             self.claim = _claim_about(self.computed)
         self._wrap(self._keeping())
@@ -79,13 +80,11 @@ class FormulaGram(Gram):
     def _keeping(self) -> Operator:
         """The computing operator with whatever keeps its entries: all of them, rows for the search, or nothing."""
         computed = self.computed
-        if not isinstance(computed, (Computed, Factored)):
+        if not isinstance(computed, (Computed, Factored, Combined)):
             return computed
         if (self._is_crowded or _worth_storing(computed)) and self._has_room_to_store():
             return Stored(computed)
-        points = computed.points
-        is_wide = points.width * (2 if points.sparse else 1) >= costs.CACHED_WIDTH  # sparse points are slow to pack
-        return Cached(computed, self.room) if is_wide and computed.factor is None else computed
+        return Cached(computed, self.room) if _worth_caching(computed) else computed
 
     def _contents(self) -> list[Array]:
         return [self.computed.digest()] if isinstance(self.computed, Remote) else super()._contents()
@@ -98,11 +97,26 @@ def _computing(kernel: Kernel, X: Data | RemoteRows, origin: Array | None, room:
     X = shifted(X, origin)
     if kernel.compiled.program is None and not _has_short_map(kernel, X):
         if (tiled := as_tiled(kernel, X)) is None:
-            return Called(kernel, X, room)
+            return _in_parts(kernel, X) or Called(kernel, X, room)
         kernel, (X,) = tiled
     if _has_short_map(kernel, X):
         return Factored(without_empty_columns(kernel._features(X)))
     return Computed(kernel, Points.fastest(without_empty_columns(X)))
+
+
+def _in_parts(kernel: Kernel, X: Data, scale: float = 1.0) -> Computed | Combined | None:
+    """A multiple of the kernel, from parts that the tiles evaluate one by one; None if they cannot evaluate some."""
+    if tiled := as_tiled(kernel, X):
+        return Computed(tiled.kernel if scale == 1 else scale * tiled.kernel, Points.fastest(tiled.sets[0]))
+    if isinstance(kernel, Scaled):
+        return _in_parts(kernel.kernel, kernel.for_part(kernel.kernel, X), scale * kernel.scale)
+    if isinstance(kernel, OnColumns):
+        return _in_parts(kernel.kernel, kernel.select(X), scale)
+    if not isinstance(kernel, (Sum, Product)):
+        return None
+    left = _in_parts(kernel.left, kernel.for_part(kernel.left, X), scale)
+    right = _in_parts(kernel.right, kernel.for_part(kernel.right, X), scale if isinstance(kernel, Sum) else 1.0)
+    return left and right and Combined(np.add if isinstance(kernel, Sum) else np.multiply, left, right)
 
 
 def _has_short_map(kernel: Kernel, X: Data) -> bool:
@@ -121,8 +135,17 @@ def _claim_about(computed: Operator) -> Claim:
     return Claim.about(computed)
 
 
-def _worth_storing(computed: Computed | Factored) -> bool:
+def _worth_caching(computed: Computed | Factored | Combined) -> bool:
+    """Whether reading an entry beats computing it. Sparse points count double, since they are slow to pack."""
+    if isinstance(computed, Computed):
+        return computed.points.width * (2 if computed.points.sparse else 1) >= costs.CACHED_WIDTH
+    return isinstance(computed, Combined) and computed.cost >= costs.CACHED_WIDTH
+
+
+def _worth_storing(computed: Computed | Factored | Combined) -> bool:
     """Whether the points are few, or have so many features that most will be support vectors."""
+    if isinstance(computed, Combined):
+        return computed.n <= costs.ALWAYS_STORED
     n, points = computed.n, computed.points
     if computed.factor is not None:
         return n <= min(costs.MOST_STORED, 2 * points.width)

@@ -115,6 +115,9 @@ class DenseGram(Gram):
         gram._train_on(rows)
         return gram
 
+    def is_constant(self, diagonal: Array) -> bool:
+        return bool(np.ptp(diagonal) <= self._rounding.visible_error * diagonal.max())
+
     def expansion(self, c: Array) -> tuple[Array, Array]:
         """Predict through the projector, c → V₊V₊ᵀc (Chen, Gupta and Recht, 2009)."""
         if self.projection is None or (basis := self.projection.basis) is None:

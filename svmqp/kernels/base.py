@@ -14,7 +14,7 @@ from ..compute.evaluate import Formula, matrix
 from ..compute.pair import Pair, own_measure
 from ..compute.points import Points
 from ..compute.program import DOT, Alone, quotient
-from ..support.checks import EPS, Matrix, as_matrix, as_number
+from ..support.checks import EPS, Matrix, as_floats, as_matrix, as_number
 from ..support.errors import InputError
 from ..support.items import Data, as_given, columns_at, given, in_form_of
 from ..support.memory import require_memory
@@ -278,7 +278,13 @@ class Custom(Kernel):
                 f"The kernel function returned shape {np.shape(K)} for {X.shape[0]} and {Z.shape[0]} points; "
                 "k(X, Z) must return a matrix with a row for each row of X and a column for each row of Z."
             )
-        return as_matrix(K.toarray() if sp.issparse(K) else K, "The kernel function's result", copy=True)
+        K = as_floats(K.toarray() if sp.issparse(K) else K, "The kernel function's result", copy=True)
+        if not np.isfinite(K).all():
+            raise InputError(
+                f"The kernel function returned {'NaN' if np.isnan(K).any() else 'infinity'} for some points. "
+                "It gets X as it was given, so fill any gaps in X first, or handle them in the function."
+            )
+        return K
 
     def precision(self, X: Data) -> float:
         sample = X[np.arange(0, X.shape[0], X.shape[0] // _DIAGONAL_BLOCK + 1)]

@@ -14,7 +14,7 @@ from ..compute.points import Points, in_layout
 from ..support.checks import Matrix, as_number, as_rows, as_vector
 from ..support.errors import InputError
 from ..support.items import Data, joined
-from .base import Kernel, as_kernel, in_bands
+from .base import Kernel, Scaled, Sum, as_kernel, in_bands
 from .catalog import Precomputed
 from .tiled import as_tiled, is_linear
 
@@ -44,7 +44,7 @@ class RKHSFunction:
         """φ(x) = k(·, x), whose inner product with any f is f(x)."""
         if not as_kernel(kernel).takes_any_data:
             return cls(kernel, as_rows(x, "x"), np.ones(1))
-        is_one_row = np.shape(x)[:-1] == (1,) if hasattr(x, "shape") or isinstance(x, list) else False
+        is_one_row = getattr(x, "shape", ())[:-1] == (1,) or (isinstance(x, list) and [*map(type, x)] == [list])
         return cls(kernel, x if is_one_row else [x], np.ones(1))
 
     def __call__(self, X: Any) -> np.ndarray:
@@ -136,7 +136,13 @@ def _combinations_at(kernel: Kernel, points: Data, coef: sp.csr_array, X: Data) 
             used = used_columns(points)
             directions = linear_scale(tiled.kernel) * (coef @ on_columns(points, used))
             return in_layout(on_columns(X, used) @ directions.T, sparse=False)
+        if coef.shape[0] == 1:
+            return RKHSFunction(tiled.kernel, points, coef.toarray()[0], owned=True).evaluate(X)[:, None]
         return combinations(tiled.kernel, points, coef)(X)
+    if isinstance(kernel, (Sum, Scaled)):  # each part may have a program of its own
+        for part in kernel.parts():
+            sums += _combinations_at(part, kernel.for_part(part, points), coef, kernel.for_part(part, X))
+        return kernel.scale * sums if isinstance(kernel, Scaled) else sums
     for band, block in in_bands(kernel.entries(X, points), np.arange(X.shape[0]), np.arange(points.shape[0])):
         sums[band] = (coef @ block.T).T
     return sums

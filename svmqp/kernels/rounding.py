@@ -16,6 +16,7 @@ SINGLE, HALF = float(np.finfo(np.float32).eps), float(np.finfo(np.float16).eps)
 
 _ROUNDINGS = 128  # by which an entry may be off, since sums and differences went into it
 _CANCELLATION = 2.0**-8  # of the largest entry: the most that a visible float32 error is put down to cancellation
+_PRINTED = 1e-6  # of the largest entry: what a text file with seven digits loses
 _SIDE = 192  # of a tile that stays in the L2 cache beside its mirror image
 
 
@@ -74,7 +75,7 @@ class Rounding:
     def explains_asymmetry(self, K: Array) -> bool:
         """Whether K differs from its transpose by rounding alone."""
         largest, asymmetry = self.survey.largest, self.survey.asymmetry
-        if asymmetry <= max(1e-6, self._relative_error) * largest:  # 1e-6 admits a text file with seven digits
+        if asymmetry <= max(_PRINTED, self._relative_error) * largest:
             return True
         if self.precision != SINGLE or asymmetry > _CANCELLATION * largest:
             return False
@@ -83,6 +84,11 @@ class Rounding:
         part = K[np.ix_(sample, sample)]
         apart = np.abs(part - part.T) > np.abs(part) * asymmetry / largest / 256
         return bool(np.count_nonzero(apart) > 8 and np.mean(part == part.T) > 0.25)
+
+    @property
+    def visible_error(self) -> float:
+        """The most by which entries that should be equal may differ, as a share of the largest."""
+        return _PRINTED if self.precision == EPS else _CANCELLATION
 
     @property
     def _relative_error(self) -> float:

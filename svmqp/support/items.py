@@ -110,7 +110,7 @@ def in_form_of(X: Data, model: Data) -> Data:
             return Items(list(new) if known and isinstance(known[0], np.ndarray) else new.tolist())
         if is_pandas(known) and known.shape[1:] == new.shape[1:]:
             return Items(type(known)(new, columns=known.columns))
-    if isinstance(model, np.ndarray) and model.dtype == float and np.ndim(new) == 2 and not sp.issparse(new):
+    if isinstance(model, np.ndarray) and model.dtype == float and getattr(new, "ndim", 1) == 2 and not sp.issparse(new):
         return as_floats(new, "X")
     return X
 
