@@ -27,6 +27,21 @@ Y, RBF = 2 * SIDES - 1, sq.RBF(1)
 MOONS = sq.c_svc(X, Y, RBF, C=2)
 
 
+@given(st.lists(st.sampled_from([0, 0, 2, 0.5, 1.25, -0.25]), min_size=23, max_size=23))
+def test_the_textbooks_residuals_follow_their_definitions(others):
+    alpha = np.array([1.0, *others])
+    sums, free = RBF(X) @ (alpha * Y), (alpha > 0) & (alpha < 2)
+    surplus = Y * (sums + np.mean((Y - sums)[free])) - 1
+    assert MOONS.certify(alpha).textbook() == pytest.approx(
+        {
+            "stationarity": abs(alpha @ Y),
+            "primal_feasibility": max(0, *-surplus[alpha != 2]),
+            "dual_feasibility": max(0, -alpha.min()),
+            "complementary_slackness": max(0, *np.abs(alpha) * surplus),
+        }
+    )
+
+
 def test_a_step_by_hand():
     (step,) = smo_steps(sq.hard_margin(*THREE))
     assert (step.pair, step.eta, step.clipped, step.b, step.alpha.tolist()) == ((0, 2), 8, False, -2, [0.25, 0, 0.25])
@@ -82,7 +97,7 @@ def test_dictated_pairs_limits_and_refusals():
         (MOONS, {"pairs": [(1, 1)]}, "two different"),
         (MOONS, {"start": np.arange(24)}, "feasible"),
         (sq.hard_margin([[0], [1], [2]], [0, 1, 0]), {}, "not separable"),
-        (sq.one_vs_one(X, np.arange(24) % 3), {}, "one problem"),
+        (sq.one_vs_one(X, np.arange(24) % 3), {}, "one dual"),
     ]:
         with pytest.raises(sq.SvmqpError, match=words):
             smo_steps(dual, **options)

@@ -17,7 +17,7 @@ FLAGGED_ROWS = 5000
 """The most violators that the table holds, and the most rows on the wrong side."""
 
 ORDINARY_ROWS = 500
-"""The table's room for all other rows, which the three cases share."""
+"""The table's room for all other rows, which the problems and their cases share."""
 
 _RESIDUALS = ("primal_feasibility", "dual_feasibility", "complementary_slackness")
 _HEADINGS = {"alpha": "α", "f": "f(x)"}
@@ -157,9 +157,9 @@ def _sought(table: pd.DataFrame) -> pd.DataFrame:
         return table
     plain = table[~(table.wrong | table.violates)]
     chosen = [table.miss[table.violates].nlargest(FLAGGED_ROWS), table.distance[table.wrong].nlargest(FLAGGED_ROWS)]
-    # Taking turns shares the room between the cases. Of the zeros, those nearest the boundary tell the most.
+    # Taking turns shares the room between the problems and their cases. Of the zeros, those nearest the boundary tell the most.
     ranked = plain.sort_values(["alpha", "distance"], ascending=[False, True])
-    turn = ranked.groupby("case").cumcount()
+    turn = ranked.groupby(["place", "case"]).cumcount()
     chosen.append(turn.nsmallest(ORDINARY_ROWS))
     return table.loc[np.unique(np.concatenate([each.index for each in chosen]))]
 

@@ -13,6 +13,7 @@ from ..kernels import Precomputed
 from ..models.solution import Solution
 from ..problem.formulation import Formulation, Training
 from ..solve import Backend
+from ..studies import figures
 from ..support.errors import InputError, NotCertifiedWarning
 from ..support.items import Items
 
@@ -40,9 +41,7 @@ def as_dual(subject: Subject) -> AnyDual:
 
 def one_dual(subject: Subject, what: str) -> Dual:
     """`as_dual`, for a job that takes a single problem."""
-    if not isinstance(dual := as_dual(subject), Dual):
-        raise InputError(f"{what} takes one problem, but this has several classes. Pass one, such as dual.duals[a, b].")
-    return dual
+    return figures.one_dual(as_dual(subject), what)
 
 
 def as_solution(subject: Subject) -> AnySolution:

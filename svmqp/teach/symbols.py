@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..problem.formulation import Formulation
+from .document import when
 
 _F = "w·φ(xᵢ) + b"
 
@@ -113,7 +114,7 @@ def _regression(form: Formulation, s: str) -> Symbols:
         aim += " The half-width is a variable, priced so that a share of at most $ν$ lies outside."
         conditions = balance | {"ε": ("Σᵢ (αᵢ + αᵢ*)", "Cνn")}
         return Symbols(aim, f" + Cνnε{cost}", sides, c, conditions, dual, ("b* + ε", "b* − ε"))
-    aim += " The unequal prices make $f$ estimate the quantile $τ$." * tilted
+    aim += when(tilted, " The unequal prices make $f$ estimate the quantile $τ$.")
     return Symbols(aim, cost, sides, c, balance, (*dual, "+ ε Σᵢ (αᵢ + αᵢ*)"))
 
 
@@ -133,11 +134,11 @@ def _novelty(form: Formulation, s: str) -> Symbols:
             " − ρ",
         )
     value, soft = f"{_F} − ½ k(xᵢ, xᵢ)", form.parameters["C"] < float("inf")
-    side = Side(f"{value} ≥ {'−ξᵢ' if soft else 0}", value, f"C{s}" * soft, ("f(xᵢ)", "0"), "½ Kⱼⱼ", places)
+    side = Side(f"{value} ≥ {'−ξᵢ' if soft else 0}", value, when(soft, f"C{s}"), ("f(xᵢ)", "0"), "½ Kⱼⱼ", places)
     return Symbols(
         "Find the smallest ball, with centre $w$ and radius $R$, that holds the points in feature space. With "
         "$b = ½(R² − ‖w‖²)$, the cost $½R²$ is $½‖w‖² + b$, and $½(R² − ‖φ(x) − w‖²)$ is linear in $w$ and $b$.",
-        " + b" + f" + C Σᵢ {s}ξᵢ" * soft,
+        " + b" + when(soft, f" + C Σᵢ {s}ξᵢ"),
         (side,),
         "αᵢ",
         {"b": ("Σᵢ αᵢ", "1")},
@@ -153,10 +154,11 @@ def with_bounds_on_f(form: Formulation, symbols: Symbols) -> tuple[Symbols, str,
     for name in list(conditions)[:1]:  # the first scalar is the one that f adds
         conditions[name] = (f"{conditions[name][0]} + Σᵣ pᵣtᵣ", conditions[name][1])
     dual = (f"+ ½‖Σᵢ {symbols.coefficient}φ(xᵢ) + Σᵣ pᵣψᵣ‖²", *symbols.dual[1:])
-    dual += ("− ½ Σᵣ pᵣhᵣ",) * bool(form.self_weight)
+    if form.self_weight:
+        dual += ("− ½ Σᵣ pᵣhᵣ",)
     if form.normalised:  # the bounds multiply ρ, so they join its equality rather than the objective
         conditions["ρ"] = ("Σᵢ αᵢ + Σᵣ (μᵣ⁻lᵣ − μᵣ⁺uᵣ)", "νn")
     else:
         dual += ("+ Σᵣ (μᵣ⁺uᵣ − μᵣ⁻lᵣ)",)
-    scale = "ρ" * form.normalised
+    scale = when(form.normalised, "ρ")
     return replace(symbols, conditions=conditions, dual=dual), f"{scale}lᵣ", f"w·ψᵣ{offset}", f"{scale}uᵣ"

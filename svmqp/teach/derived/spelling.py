@@ -130,7 +130,7 @@ class _Speller:
     def _call(self, e: cp.Expression | cp.Constraint) -> str:
         word = _WORDS.get(type(e), type(e).__name__.removesuffix("Atom").removesuffix("Approx").lower())
         texts = [self.text(arg) for arg in e.args[:_LISTED]] + (["⋯"] if len(e.args) > _LISTED else [])
-        for setting in getattr(e, "p", None), getattr(e, "M", None):  # an exponent, or a Huber loss's threshold
+        for setting in (getattr(e, name, None) for name in "pMk"):  # an exponent, a threshold or a count
             if setting is not None:
                 texts.append(self.text(setting) if isinstance(setting, cp.Expression) else decimal(float(setting)))
         if getattr(e, "axis", None) is not None:

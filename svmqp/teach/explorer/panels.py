@@ -35,6 +35,8 @@ class Panels:
         self.alpha.locator_params(nbins=4)
         key = points_key(self.plane, experiment.names, range(3))
         style.finish(self.plane, "Boundary and margins", (coordinate(0), coordinate(1)), [_HELP], key)
+        if not len(experiment.X) or style.share_units(experiment.X):
+            style.equalise(self.plane)
         key = {name: style.swatch(*style.look(place)) for name, place in style.STATE_LOOKS.items()}
         style.finish(self.alpha, "Complementary slackness", ("yᵢf(xᵢ)", "αᵢ"), key=key)
         key = {name.replace("_", " "): style.swatch(*style.look(place)) for place, name in enumerate(RESIDUALS)}

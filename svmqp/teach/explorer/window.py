@@ -63,7 +63,7 @@ def _in_notebook(experiment: Experiment) -> "Explorer":
     figure.set_layout_engine("none")
     canvas = Canvas(figure)
     FigureManager(canvas, 0)
-    canvas.header_visible = False
+    canvas.header_visible = canvas.toolbar_visible = False  # the toolbar would cover the controls
     explorer = Explorer(figure, experiment)
     display(canvas)
     return explorer

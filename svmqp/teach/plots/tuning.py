@@ -1,6 +1,6 @@
 """What the parameters do: a path in C or ν, and a cross-validated grid."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,15 @@ from . import style
 from .fonts import as_typed
 
 _WRITTEN = 8  # cells a side, up to which each has room for its score
+
+
+class Search(Protocol):
+    """What `plot_grid` reads of a fitted `SVCCV`."""
+
+    cv_results_: dict[str, Any]
+    best_index_: int
+    best_score_: float
+    n_splits_: int
 
 
 def plot_path(path: Path, ax: Axes | None = None) -> Axes:
@@ -51,7 +60,7 @@ def plot_path(path: Path, ax: Axes | None = None) -> Axes:
     return style.finish(ax, f"The path in {name}", (name, "support vectors"), notes, key)
 
 
-def plot_grid(svccv: Any, ax: Axes | None = None) -> Axes:
+def plot_grid(svccv: Search, ax: Axes | None = None) -> Axes:
     """A fitted `SVCCV`'s mean score for each C and γ, with the best outlined."""
     if not hasattr(svccv, "cv_results_"):
         raise InputError("plot_grid takes a fitted SVCCV; call SVCCV(...).fit(X, y) first.")
