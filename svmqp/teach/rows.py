@@ -157,7 +157,7 @@ def _sought(table: pd.DataFrame) -> pd.DataFrame:
         return table
     plain = table[~(table.wrong | table.violates)]
     chosen = [table.miss[table.violates].nlargest(FLAGGED_ROWS), table.distance[table.wrong].nlargest(FLAGGED_ROWS)]
-    # Taking turns shares the room between the problems and their cases. Of the zeros, those nearest the boundary tell the most.
+    # The problems and their cases take turns. Of the zeros, those nearest the boundary tell the most.
     ranked = plain.sort_values(["alpha", "distance"], ascending=[False, True])
     turn = ranked.groupby(["place", "case"]).cumcount()
     chosen.append(turn.nsmallest(ORDINARY_ROWS))
