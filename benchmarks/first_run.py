@@ -85,7 +85,7 @@ def costs():
     from svmqp.compute import jit
 
     cancer, digits = load_breast_cancer(return_X_y=True), load_digits(return_X_y=True)
-    text = sp.random_array((1000, 5000), density=0.01, rng=0, format="csr"), [0, 1] * 500
+    text = sp.random(1000, 5000, 0.01, "csr", random_state=0), [0, 1] * 500
     print("| Uncompiled fit | Taken | Counted |\n| --- | --- | --- |")
     for label, estimator, data in [
         ("breast-cancer", sq.SVC(), cancer),

@@ -132,7 +132,7 @@ def hashed(X, width):
 @pytest.mark.parametrize("width", [2 * 10**9, 2**50])
 @pytest.mark.parametrize("kernel", [sq.RBF(0.7), sq.Laplacian(norm=1), sq.Sigmoid(), sq.Linear()], ids=str)
 def test_sparse_points_cost_memory_by_their_entries(kernel, width, both_ways):
-    X, Z, mix = points(60, "text", 0), points(50, "text", 1), sp.random_array((3, 50), density=0.5, rng=0)
+    X, Z, mix = points(60, "text", 0), points(50, "text", 1), sp.csr_array(np.tri(3, 50, 20))
     K, wide_X, wide_Z = kernel(X.toarray(), Z.toarray()), hashed(X, width), hashed(Z, width)
     matrix(kernel.compiled, X, Z)  # compiles
     tracemalloc.start()

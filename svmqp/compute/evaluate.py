@@ -170,12 +170,11 @@ class Columns:
 def _numpy_seconds(program: Program, Z: Points) -> float:
     """What numpy takes for one kernel value."""
     needs = program.needs.tolist()
-    if Z.sparse:
-        fast, slow = needs[DOT] + needs[SQDIST], 10 * (needs[L1] + needs[CHI2] + needs[OVERLAP])
-    else:
-        fast, slow = needs[DOT] + needs[SQDIST] + needs[L1], 8 * (needs[CHI2] + needs[OVERLAP])
-    per_term = costs.NUMPY_TERM_SECONDS * (3 if Z.sparse else 1)
-    return costs.NUMPY_ENTRY_SECONDS * (3 if Z.sparse else 1) + per_term * Z.width * (fast + slow)
+    if Z.sparse:  # one product of matrices, whose terms are few, or else the pairs one by one
+        by_pairs = needs[L1] + needs[CHI2] + needs[OVERLAP]
+        return costs.NUMPY_ENTRY_SECONDS * (3 + Z.width * by_pairs) + costs.NUMPY_TERM_SECONDS * Z.width
+    passes = needs[DOT] + needs[SQDIST] + needs[L1] + 3 * needs[OVERLAP] + 10 * needs[CHI2]
+    return costs.NUMPY_ENTRY_SECONDS + costs.NUMPY_TERM_SECONDS * Z.width * passes
 
 
 def _writing(K: Array) -> Outputs:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..support.checks import Matrix
-from . import costs
+from . import costs, jit
 from .columns import on_columns, used_columns
 from .program import CANCELLED, CHI2, DOT, L1, OVERLAP, SQDIST, Alone, quotient
 
@@ -113,11 +113,12 @@ def _sparse(measure: int, X: sp.csr_array, Z: sp.csr_array) -> Array:
         both = own_measure(DOT, X)[:, None] + own_measure(DOT, Z)
         sums = both - 2 * sums
         rows, columns = np.nonzero(~(sums >= CANCELLED * both))
+        jit.spend(costs.NUMPY_ENTRY_SECONDS * len(rows) * 3 * Z.nnz / max(Z.shape[0], 1))  # which no caller can foresee
     else:
         sums = np.empty((X.shape[0], Z.shape[0]))
         rows, columns = np.indices(sums.shape).reshape(2, -1)
     longest = np.diff(X.indptr).max(initial=1) + np.diff(Z.indptr).max(initial=1)
-    count = 16 * costs.NUMPY_TERMS // int(longest) + 1  # more than for dense rows, since each call of scipy costs more
+    count = 4 * costs.NUMPY_TERMS // int(longest) + 1  # more than for dense rows, since each call of scipy costs more
     for first in range(0, len(rows), count):
         i, j = rows[first : first + count], columns[first : first + count]
         x, z = X[i], Z[j]
