@@ -4,6 +4,8 @@ import errno
 import gc
 import os
 import signal
+import subprocess
+import sys
 import threading
 from collections import namedtuple
 from types import ModuleType
@@ -14,6 +16,7 @@ import pytest
 from numba.core import event
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.runtime import rtsys
+from numba.core.typing import templates
 
 from svmqp.compute import cache, compiler, simd
 from svmqp.compute.jit import jit, leaf, policy
@@ -184,10 +187,34 @@ def test_numba_s_private_interface_is_as_the_compiler_assumes():
         (library, "_codegen codegen get_pointer_to_function enable_object_caching has_dynamic_globals"),
         (Compiler, "compile_extra"),
         (rtsys, "initialize"),
+        (templates, "AbstractTemplate infer_global"),
         (plain.targetdescr.options, "_nrt no_cpython_wrapper no_cfunc_wrapper"),
         (numba.config, " ".join(compiler._SETTINGS)),
     ]:
         assert [name for name in names.split() if name not in dir(owner)] == [], f"gone from numba's {owner}"
+
+
+def test_an_error_inside_a_leaf_reaches_python():
+    allocate = jit(lambda n, like: (np.zeros(2), simd.aligned(n, like)))
+    assert len(allocate(5, np.ones(1))[1]) == 5
+    with pytest.raises(MemoryError):
+        allocate(10**17, np.ones(1))
+
+
+def test_another_process_finds_every_function_s_code():
+    code = """
+import importlib, pkgutil, svmqp
+from svmqp.compute import compiler, jit
+for layer in "compute gram problem kkt solve models".split():
+    for each in pkgutil.walk_packages([f"{svmqp.__path__[0]}/{layer}"], f"svmqp.{layer}."):
+        for value in vars(importlib.import_module(each.name)).values():
+            print(compiler.version(value) if isinstance(value, jit.Compilable) else "", end="")
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second and len(first) > 16 * 30
 
 
 def test_integer_literals_share_one_compilation():

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache as once
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, CodeType, FunctionType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import llvmlite
@@ -68,6 +68,10 @@ class _Library(JITCodeLibrary):
 
     def _optimize_functions(self, module: "ModuleRef") -> None:
         module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):  # it only unpacks the arguments, but is longer than most loops
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
 
 
 class _LeafLibrary(_Library):
@@ -128,7 +132,7 @@ def _description(value: object) -> object:
         return sorted(map(repr, value))
     if isinstance(value, type) and hasattr(value, "_fields"):
         return value.__module__, value.__name__, value._fields, _description(getattr(value, "_field_defaults", {}))
-    if isinstance(value, ModuleType | FunctionType):  # a library's, or one of `simd`: `_compiler_version` covers both
+    if inspect.ismodule(value) or inspect.isroutine(value):  # a library's or `simd`'s, as in `_compiler_version`
         return value.__name__
     return None if isinstance(value, CodeType) else repr(value)
 
