@@ -7,13 +7,14 @@ import scipy.sparse as sp
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from problems import close
+from sklearn.datasets import load_iris, make_classification
 
 import svmqp as sq
 from svmqp.gram import make_gram
 from svmqp.kkt import certify
 from svmqp.problem.functionals import Explicit, Functionals, Term
 from svmqp.problem.qp import QP
-from svmqp.solve import Request, solve_one
+from svmqp.solve import Iterate, Request, solve_one
 from svmqp.support.errors import NoOptimum
 
 
@@ -126,3 +127,24 @@ def test_a_contradiction_comes_with_its_proof(solver, which):
         solve_one(qp, Request(solver))
     combined = caught.value.weights @ qp.A
     assert np.maximum(combined * qp.lower, combined * qp.upper).sum() < caught.value.weights @ qp.totals
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_two_multipliers_of_one_equality_do_not_run_off_together(loss):
+    X, y = make_classification(1500, 5, n_informative=3, flip_y=0.05, random_state=32)
+    dual, Z = sq.c_svc(X, y, sq.RBF(0.3), 100, loss=loss), np.random.default_rng(0).normal(size=(3, 5))
+    twice = dual.constrain(Z, np.eye(3), lower=0.5).constrain(Z, np.eye(3), upper=0.5).solve("smo")
+    assert twice.kkt.violation <= 1e-8 and np.abs(twice.kkt.beta).max() < 1e5
+    assert twice.objective == pytest.approx(dual.known_values(Z, 0.5).solve("smo").objective, rel=1e-8)
+
+
+def test_a_start_without_multipliers_is_still_a_start():
+    qp, _ = random_qp(0, rows=3)
+    cold = solve_one(qp, Request("smo"))
+    assert solve_one(qp, Request("smo", 1e-7), Iterate(cold.kkt.beta)).attempt.iterations < cold.attempt.iterations / 20
+
+
+def test_a_group_at_rest_is_exactly_zero():
+    X, y = load_iris(return_X_y=True)
+    dual = sq.crammer_singer(X - X.mean(axis=0), y, C=0.3)
+    assert np.array_equal(dual.solve("osqp").support, dual.solve("smo").support)

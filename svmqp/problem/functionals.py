@@ -106,9 +106,11 @@ class _Slots(NamedTuple):
 
     def distinct(self, n: int) -> tuple[Array, Array]:
         """The points, of n, that are weighed, and each slot's place among them."""
-        used = np.zeros(n, bool)
+        used, place = np.zeros(n, bool), np.zeros(n, np.int64)
         used[self.point[self.weight != 0]] = True
-        return np.flatnonzero(used), np.maximum(used.cumsum() - 1, 0)[self.point]
+        points = np.flatnonzero(used)
+        place[points] = np.arange(len(points))
+        return points, place.take(self.point)
 
 
 class _Weighed:

@@ -7,6 +7,7 @@ import numpy as np
 from ..compute import costs
 from ..gram import Operator
 from ..kkt import MEANINGLESS, Certificate, balance, certify
+from ..kkt.balance import fitted_multipliers
 from ..kkt.certificate import FLOOR
 from ..kkt.survey import ALLOWANCE, survey
 from .driver import Driver, Inner
@@ -38,7 +39,10 @@ class Descent:
     def restart(self, start: Iterate) -> None:
         """Go to a point of the presolved problem, or to the nearest one that is allowed."""
         qp = self.problem.qp
-        self.beta, self.prices = feasible(qp, start.beta), None if qp.rows is None else Prices(qp, start.multipliers)
+        self.beta, multipliers = feasible(qp, start.beta), start.multipliers
+        if qp.rows is not None and multipliers is None and start.beta.any():
+            multipliers = fitted_multipliers(qp, self.beta, qp.curvature(self.beta) + qp.linear)
+        self.prices = None if qp.rows is None else Prices(qp, multipliers)
         self._curvature = start.curvature if start.curvature is None or np.array_equal(self.beta, start.beta) else None
 
     @property

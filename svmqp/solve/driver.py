@@ -33,6 +33,7 @@ NEARLY = 0.12  # of the unit: the violation from which far variables are left to
 FAR = 0.4  # of the unit: how firmly a bound must hold such a variable
 CHEAP = 600  # variables, among which an iteration costs next to nothing
 REUSE = 1 / 8  # of the variables: a block this large repays reading its own rows
+_SINGLE_EPS = 2.0**-23
 SKETCH = 6  # a sketch keeps one variable in this many
 SKETCH_GAIN = 0.1
 SKETCH_MIN = 6000  # variables
@@ -184,9 +185,13 @@ class Driver:
         """Solve one block and update the gradient."""
         reach, began = np.inf, self.run.iterations
         if self.inner.native and not block.is_bounded:
-            # A step this long drowns the violation in rounding, so a ray need not be followed further.
+            # A step of `reach` drowns the violation in rounding, so a ray need not be followed further. Where float32's
+            # rounding nears the tolerance, a ray's slope may be just that, so a step may only add as much again.
             reach = violation / (EPS * block.typical_curvature)
-            block = replace(block, lower=np.maximum(block.lower, -reach), upper=np.minimum(block.upper, reach))
+            in_doubt = block.gram.dtype is np.float32 and tol < 4 * self.doubt
+            far = tol / (_SINGLE_EPS * block.typical_curvature) if in_doubt else reach
+            lower, upper = np.nan_to_num(block.lower, neginf=-far), np.nan_to_num(block.upper, posinf=far)
+            block = replace(block, lower=lower, upper=upper)
         if block.groups >= FEW_GROUPS:  # the inner solver need not know of groups that have no variable here
             present, group = np.unique(block.group, return_inverse=True)
             block = replace(block, group=group, totals=np.zeros(np.count_nonzero(present < block.groups)))
@@ -222,5 +227,5 @@ class Driver:
     def add_noise(self, qp: QP, step: Array) -> None:
         """Count the rounding that a step's product leaves in the gradient."""
         terms = qp.diagonal * step
-        epsilon = EPS if qp.gram.dtype is np.float64 else 2.0**-23
+        epsilon = EPS if qp.gram.dtype is np.float64 else _SINGLE_EPS
         self.resolution = (self.resolution**2 + epsilon**2 * float((terms * terms).sum())) ** 0.5

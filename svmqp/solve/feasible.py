@@ -9,6 +9,7 @@ from ..kkt.survey import ALLOWANCE, DUST, shortfalls, survey
 from ..problem.qp import QP, Box
 from ..support.checks import EPS
 from ..support.errors import NoOptimum
+from .inner.smo import FEW_GROUPS
 
 Array = np.ndarray
 
@@ -132,8 +133,21 @@ def tidy(qp: QP, beta: Array, tol: float) -> Array:
         effect = np.where(dusty, room, 0) * np.maximum(qp.diagonal, steepest)
         beta = qp.snapped(beta, dusty & (effect * dusty.sum() <= unseen))
         found = survey(qp, beta)
+    if qp.groups >= FEW_GROUPS:
+        beta = _with_exact_remainders(qp, beta)
+        found = survey(qp, beta)
     if found.miss <= ALLOWANCE / 2 * found.total:
         return beta
     if qp.rows is None:
         return feasible(qp, beta)
     return onto_rows(qp, beta) if found.miss <= tol * found.largest else beta
+
+
+def _with_exact_remainders(qp: QP, beta: Array) -> Array:
+    """β with each group's only free variable set to what the others leave of the total, which is often just zero."""
+    free = np.flatnonzero((qp.room(beta) > 0) & (qp.group < qp.groups))
+    lone, beta = free[np.bincount(qp.group[free], minlength=1)[qp.group[free]] == 1], beta.copy()
+    beta[lone] = 0.0
+    left = shortfalls(beta, qp.group, qp.totals[: qp.groups])[qp.group[lone]]
+    beta[lone] = np.clip(left, qp.lower[lone], qp.upper[lone])
+    return beta

@@ -16,7 +16,6 @@ from .smo import smo
 Array = np.ndarray
 
 PATIENCE = 0.5  # SMO gives way when it has cost this share of what Newton steps are expected to
-_SINGLE_EPS = 2.0**-23
 _SLICE_SECONDS = 0.1  # of SMO, between two looks at the clock
 
 _scratch = threading.local()  # each thread's block memory, kept because fresh pages cost more than kernel values
@@ -62,21 +61,11 @@ class Smo:
                 budget = min(spent, int(PATIENCE * _newton_seconds(block, step[:n]) / seconds_each) - spent)
         step, self.hessian = step[:n], H
         if not done and not run.limit_reached:
-            _finish_by_newton(block, H, step, tol, run)
+            exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)
+            newton(exact, H if exact is block else exact.padded_hessian(), step, tol, run)
         if memory[0].nbytes <= costs.LAST_CACHE_BYTES:
             _scratch.memory = memory
         return step
-
-
-def _finish_by_newton(block: QP, H: Array, step: Array, tol: float, run: Run) -> None:
-    """Newton steps need the Hessian in float64, though the gradient may have come from float32."""
-    if block.gram.exact is block.gram:
-        newton(block, H, step, tol, run)
-        return
-    # Along a flat ray with no slope, as between two multipliers of one equality, that gradient's rounding is a slope.
-    far = (block.upper - block.lower).max() * block.typical_curvature > 1 / _SINGLE_EPS
-    exact = replace(block, gram=block.gram.exact)
-    newton(exact, exact.padded_hessian(), step, tol, run, _SINGLE_EPS if far else 0.0)
 
 
 def _newton_seconds(block: QP, step: Array) -> float:

@@ -43,7 +43,7 @@ class _Face(NamedTuple):
     """The diagonal entry that δ applies to where the Hessian has none."""
 
 
-def newton(block: QP, H: Array, beta: Array, tol: float, run: Run, least_damping: float = 0.0) -> None:
+def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
     """Improve a feasible β in place until the violation is within tol, or rounding or a limit stops it.
 
     H is the block's `padded_hessian()` in float64.
@@ -51,7 +51,6 @@ def newton(block: QP, H: Array, beta: Array, tol: float, run: Run, least_damping
     gradient = block.linear.copy()
     _add_product(H.ravel(), H.shape[1], np.arange(block.size), beta, gradient)
     delta, steps, outcome = 4 * EPS * (np.count_nonzero(block.room(beta)) + 64) ** 0.5, 50 * block.size + 1000, _FULL
-    delta = max(delta, least_damping)
     while outcome != _OPTIMAL and steps > 0 and delta < 1e-3 and not run.limit_reached:
         if outcome != _PAUSED:
             face, f = _factorise(block, H, beta, delta * (16 if outcome == _ASCENT else 1))
