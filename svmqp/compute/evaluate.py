@@ -155,6 +155,9 @@ class Columns:
 
     def _sweep(self, program: Program, X: Points, rows: Array, piece: _Piece, outputs: Outputs) -> None:
         is_block, flat = not len(outputs.coef), X.numbered_as(self.Z)
+        if len(rows) <= TILE and not is_block:  # one thread's work in any case
+            _run_tiles(program, X, flat, rows, piece, outputs)
+            return
         symmetric = is_block and X is self.Z and rows is self.chosen
         row_work = len(piece.packed.columns) * (X.width + costs.ENTRY_WORK) * (1 if X.dtype is np.float32 else 2)
         threads = thread_count() if len(rows) * row_work >= costs.SHARED_WORK else 1

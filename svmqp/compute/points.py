@@ -148,13 +148,6 @@ def shifted(X: Matrix, origin: Matrix | None) -> Matrix:
     return X - sp.csr_array((np.tile(row.data, n), np.tile(row.indices, n), row.nnz * np.arange(n + 1)), X.shape)
 
 
-def stacked(first: Matrix, second: Matrix) -> Matrix:
-    """The rows of one matrix and then the other's; sparse if either is."""
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return np.vstack([first, second])
-    return sp.vstack([in_layout(first, True), in_layout(second, True)], format="csr")
-
-
 @jit
 def _subtract(X: np.ndarray, centre: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(X)):
