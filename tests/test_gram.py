@@ -252,3 +252,16 @@ class Cauchy(sq.Kernel):
 def test_fingerprints_are_those_in_the_first_releases_checkpoints(form, kernel, start):
     gram = sq.c_svc(form(np.arange(60).reshape(20, 3) / 7), np.arange(20) % 2, kernel).gram
     assert hashlib.sha256(gram.fingerprint()).hexdigest().startswith(start)
+
+
+def fit_on_dask(points, y):
+    import dask.array as da
+
+    return sq.c_svc(da.from_array(points, (20, -1)), y, sq.RBF(0.3)).solve("smo").objective
+
+
+def test_a_fit_on_a_dask_array_may_be_a_task_of_a_worker_with_one_thread():
+    distributed = pytest.importorskip("distributed")
+    with distributed.Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
+        objective = client.submit(fit_on_dask, X, Y).result(timeout=60)
+    assert objective == pytest.approx(sq.c_svc(X, Y, sq.RBF(0.3)).solve("smo").objective)
