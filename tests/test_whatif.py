@@ -255,7 +255,7 @@ def test_a_removed_row_leaves_no_trace(tmp_path):
     row = solution.support[0]
     removed, never = without_rows(solution, [row]), sq.c_svc(X[others(row)] + 1e4, y[others(row)]).solve("smo")
     sq.save(removed.model, tmp_path / "model.npz")
-    loaded = sq.load(tmp_path / "model.npz")
+    loaded = sq.load(tmp_path / "model.npz").model
     assert np.array_equal(loaded.origin, never.model.origin) and np.array_equal(loaded.points, never.model.points)
     assert removed.dual.gram.n == N - 1 and not (loaded.points == X[row] + 1e4).any()
 
