@@ -46,6 +46,12 @@ BACKEND_SECONDS_PER_ENTRY, BACKEND_SECONDS_PER_CUBE = 3e-7, 1e-10
 PROCESS_SECONDS = 1.5
 """Starting a process and importing cvxpy there."""
 
+LINEAR_START_FROM = 1000
+"""Variables from which a start that keeps w is faster than SMO from zero, where K has a short factor."""
+
+PRIMAL_NEWTON_FEATURES = 300
+"""Features up to which Newton's method in w is faster than SMO."""
+
 STACKED_VARIABLES = 600
 """Variables up to which Python costs more than SMO does, so that such problems are solved in one compiled loop."""
 

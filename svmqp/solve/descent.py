@@ -12,6 +12,7 @@ from ..kkt.certificate import FLOOR
 from ..kkt.survey import ALLOWANCE, survey
 from .driver import Driver, Inner
 from .feasible import feasible, nearest_feasible, tidy
+from .linear import linear_start, may_have_a_linear_start
 from .outcome import Iterate
 from .plan import Request
 from .presolve import Presolved
@@ -26,6 +27,7 @@ ROUGH_TOL = 5e-4
 
 NEAR = 5  # times the rough answer's error: how close to the margin a variable that may still move is
 ONE_BLOCK = 300  # variables, few enough to be one block whatever an entry costs
+_FAR_FROM_OPTIMAL = 1.0  # a violation
 _RETRIES = 4  # proofs in a row that may fail to improve on the best
 
 
@@ -89,6 +91,8 @@ class Descent:
         If that is to be `carried` to the next problem of a chain, its curvature is kept up to date, though it is only
         as good as float32. Otherwise it has none.
         """
+        if may_have_a_linear_start(self.problem.qp) and not inner.sizes.holds_all_free:
+            self._try_a_linear_start(max(tol, ROUGH_TOL))
         qp, beta, cold, unfold = self.problem.qp, self.beta, not self.beta.any(), self.problem.unfold
         fits = qp.ridge is None or qp.ridge.max() < 1e20
         pays = qp.size > costs.SINGLE_PRECISION_FROM and not inner.sizes.holds_all_free
@@ -111,6 +115,19 @@ class Descent:
         if not carried:
             return Iterate(beta)
         return Iterate(unfold(beta), state.multipliers, self.problem.repeated(gradient - qp.linear))
+
+    def _try_a_linear_start(self, tol: float) -> None:
+        """Go there, unless β is near the optimum already, or the start's numbers overflow."""
+        qp = self.problem.qp
+        gradient = qp.curvature(self.beta) + qp.linear
+        prices = None if self.prices is None else self.prices.values
+        violation = balance(qp, self.beta, gradient, prices).violation / qp.unit.fixed
+        if violation > _FAR_FROM_OPTIMAL:
+            self.run.report("smo", qp.objective(self.beta, gradient), violation, qp.size)
+            with np.errstate(all="ignore"):
+                beta = linear_start(qp, tol, self.run)
+            if beta is not None and np.isfinite(beta).all():
+                self.restart(Iterate(beta))
 
     def _refine(self, near: Array, rough: Operator, driver: Driver, tol: float) -> None:
         """Go on from a float64 gradient of the variables near the margin; only they can still move.
