@@ -24,6 +24,8 @@ _HOMES = {
     "duals.primal": "Primal",
     "duals.crammer_singer": "crammer_singer",
     "duals.multiclass": "one_vs_one one_vs_rest",
+    "duals.whatif": "exact_path",
+    "duals.whatif.slopes": "BreakpointWarning",
     "studies.paths": "path",
     "studies.comparison": "compare",
     "studies.tracing": "trace",

@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from ...gram import DenseGram
 from ...kkt import Certificates
@@ -14,6 +15,7 @@ from ...models.multiclass import MulticlassModel
 from ...models.solution import Solution
 from ...solve import Outcomes
 from ...support.display import html_table
+from .. import whatif
 from .lazy import Lazy
 
 if TYPE_CHECKING:
@@ -112,6 +114,22 @@ class MulticlassSolution:
         coef = sp.csr_array((terms.data, (used.cumsum() - 1)[terms.indices], terms.indptr), (len(offsets), used.sum()))
         centres = gram.centres(used.nonzero()[0])
         return MulticlassModel(gram.kernel, centres, coef, offsets, self.dual.classes, self.dual.strategy, gram.origin)
+
+    def leave_one_out(self) -> "whatif.LeaveOneOut":
+        """What n refits would say of each row that they leave out: `errors`, `decision_values`, `predictions`."""
+        return whatif.leave_one_out(self)
+
+    def derivative(self, Z: ArrayLike, name: str, side: str = "right") -> Array:
+        """∂fₚ(Z)/∂name for each problem p; see `Solution.derivative`."""
+        return whatif.derivative(self, Z, name, side)
+
+    def with_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """The certified solution with these rows appended."""
+        return whatif.with_rows(self, X, y, sample_weight)
+
+    def without_rows(self, rows: ArrayLike) -> Self:
+        """The certified solution without these rows, given as indices or a mask."""
+        return whatif.without_rows(self, rows)
 
     def __repr__(self) -> str:
         return f"{self.dual}\n  {'solver':<17}{self.solver}\n  support vectors  {len(self.support):,}\n{self.kkt}"
