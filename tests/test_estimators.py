@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from problems import ESTIMATORS, blobs, close, clusters, example, fresh
+from problems import ESTIMATORS, blobs, close, clusters, example, fresh, wave
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -215,6 +215,14 @@ def test_cache_size_limits_the_kernel_values_that_are_kept():
         tracemalloc.stop()
     assert peaks[1] < peaks[2] - 1e7
     close(values(fits[1], X), values(fits[2], X), 1e-2)
+
+
+@pytest.mark.parametrize("model, data", [(sq.SVC, blobs(3000)), (sq.SVC, clusters(2400)), (sq.SVR, wave(3000))])
+def test_a_warm_start_gains_when_rows_are_appended(model, data):
+    warm = model(gamma=0.3, warm_start=True).fit(*(part[:-6] for part in data)).fit(*data)
+    cold = model(gamma=0.3).fit(*data)
+    assert warm.kkt_.ok and np.sum(warm.n_iter_) < np.sum(cold.n_iter_)
+    close(values(warm, data[0]), values(cold, data[0]), 1e-2)
 
 
 def test_only_verbose_prints(capfd):

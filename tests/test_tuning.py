@@ -5,7 +5,8 @@ from problems import blobs, close, clusters, wave
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
@@ -161,3 +162,39 @@ def test_a_kernel_on_any_data(kernel, convert, scoring):
     close(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
     best = ours.best_estimator_
     assert best.support_vectors_ == [X[row] for row in best.support_] and ours.score(X, y) == best.score(X, y)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"multiclass": "ovr"},
+        {"kernel": "sigmoid"},
+        {"class_weight": "balanced"},
+        {"preprocessor": StandardScaler()},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_leave_one_out_gives_the_results_of_refits(classes, options):
+    X, y = clusters(20, classes)
+    folds = list(LeaveOneOut().split(X))
+    ours, refitted = (
+        sq.SVCCV(CS, [0.3], cv, **options).fit(X / 2 + blobs(20)[0][:, :2], y) for cv in (LeaveOneOut(), folds)
+    )
+    assert_same_results(ours, refitted)
+
+
+def test_leave_one_out_of_a_regression():
+    (X, y), weights = wave(20), np.resize([1.0, 2, 0], 20)
+    options = {"scoring": ["neg_mean_absolute_error", "neg_mean_squared_error"], "refit": "neg_mean_squared_error"}
+    folds = [fold for fold, weight in zip(LeaveOneOut().split(X), weights) if weight]
+    assert_same_results(*(sq.SVRCV(CS, GAMMAS, cv, **options).fit(X, y, weights) for cv in ("loo", folds)))
+    predicted = cross_val_predict(sq.SVR(gamma=0.3), X, y, cv=LeaveOneOut())
+    close(sq.SVRCV([1], [0.3], "loo").fit(X, y).best_score_, r2_score(y, predicted))
+
+
+def test_leave_one_out_takes_one_fit_for_each_point(monkeypatch):
+    built, problem = [], sq.SVC._problem
+    monkeypatch.setattr(sq.SVC, "_problem", lambda *arguments: built.append(1) or problem(*arguments))
+    assert sq.SVCCV(CS, cv="loo").fit(*blobs()).n_splits_ == 60 and len(built) == 2  # one path, and the refit

@@ -18,6 +18,7 @@ from sklearn.utils.validation import validate_data
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual, MulticlassSolution
 from ..duals.training import as_data, is_cheap
+from ..duals.whatif import appended_start
 from ..io.memory import column_names
 from ..kernels import Kernel, Precomputed
 from ..kernels.named import kernel_for_checks, named_kernel
@@ -82,7 +83,9 @@ class KernelMachine(Convertible, BaseEstimator):
             self.__dict__.pop(name, None)
         X, y = self._training_data(X, y)
         dual = self._problem(X, y, sample_weight)
-        start: Any = dual.resumable(previous)  # each kind of dual gives the kind of start that it takes
+        start: Any = None  # each kind of dual gives the kind of start that it takes
+        if previous is not None:
+            start = appended_start(previous, dual) if X.shape[0] > self.shape_fit_[0] else dual.resumable(previous)
         solution = dual.solve(self.solver, self.tol, start=start, **self._options(X))
         self._calibrate(X, y, sample_weight)
         return self._adopt(solution, X, y)

@@ -9,17 +9,17 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import iqr, rankdata
+from scipy.stats import iqr
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, clone, is_classifier
 from sklearn.metrics import check_scoring, r2_score
-from sklearn.model_selection import BaseCrossValidator, check_cv
+from sklearn.model_selection import BaseCrossValidator, LeaveOneOut, check_cv
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ..duals.training import as_data, is_cheap
 from ..kernels import as_kernel
 from ..kernels.named import kernel_for_checks
-from ..studies.search import Fold, Point, Score, Search, search
+from ..studies.search import Fold, Point, Score, Search, search, search_by_rows
 from ..support.checks import Matrix, as_vector, as_weights
 from ..support.errors import InputError
 from ..support.items import Data, given
@@ -27,14 +27,17 @@ from .base import AnyDual, AnySolution, ClassWeight, KernelChoice, KernelMachine
 from .classifiers import SVC
 from .converting import Convertible
 from .regressors import SVR
+from .scoring import ROW_METRICS, left_out_scores, results_of
 
 Array = np.ndarray
 Scorer = Callable[..., Any]
 Scoring = str | Scorer | Iterable[str] | Mapping[str, str | Scorer] | None
-Folding: TypeAlias = int | BaseCrossValidator | Iterable[Fold]
+Folding: TypeAlias = int | str | BaseCrossValidator | Iterable[Fold]
+Grid = dict[str, list[float | str]]
 Refit = bool | str | Callable[[dict[str, Any]], int]
 
 _CS = (0.1, 1.0, 10.0, 100.0)
+_SCALED_KERNELS = ("poly", "rbf", "laplacian", "sigmoid", "chi2", "matern")  # those that read gamma
 
 
 class _Search(Convertible, BaseEstimator):
@@ -78,15 +81,15 @@ class _Search(Convertible, BaseEstimator):
         y = column_or_1d(y, warn=True)
         weights = None if sample_weight is None else as_weights(sample_weight, len(y))
         grid = {name: _listed(values, name) for name, values in self._grid(y).items() if values is not None}
-        scorers, folds = self._scorers(), list(check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups))
-        if not folds or (weights is not None and not all(weights[test].any() for _, test in folds)):
-            raise InputError("cv must give folds that each hold out a row of positive weight; shuffle, or use fewer.")
-
+        scorers = self._scorers()
         self.preprocessor_, features = self._preprocessed(X, y)
-        classes = len(set(y)) if is_classifier(self) else 2
-        exact = is_cheap(max(len(train) for train, _ in folds), as_data(features, self.kernel, copy=False), classes)
-        setup, threads = partial(self._setup, X, y, weights, scorers), not kernel_for_checks(self.kernel).takes_any_data
-        found = search(setup, folds, grid, solver=self.solver, tol=self.tol, threads=threads, exact=exact)
+        if (row_metrics := self._row_metrics(grid)) is None:
+            found = self._search_folds(X, features, y, weights, groups, grid, scorers)
+        else:
+            rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+            data = as_data(X, self.kernel, copy=False)
+            dual_at, scores = partial(self._dual_at, data, y, weights), partial(left_out_scores, row_metrics, y, rows)
+            found = search_by_rows(dual_at, scores, len(rows), grid, **self._options(data, y, len(y)))
 
         metrics = list(scorers)
         if callable(self.scoring) and (
@@ -94,14 +97,67 @@ class _Search(Convertible, BaseEstimator):
         ):  # the function may return several metrics by name, and only a call shows the names
             named = self.scoring(self._estimator(found.points[0]).fit(features, y, weights), features, y)
             metrics = list(named) if isinstance(named, Mapping) else metrics
-        self.multimetric_, self.n_splits_ = metrics != ["score"], len(folds)
-        self.cv_results_ = _results(found, metrics, self.return_train_score)
+        self.multimetric_, self.n_splits_ = metrics != ["score"], found.scores.shape[1]
+        self.cv_results_ = results_of(found, metrics, self.return_train_score)
         self._choose(metrics)
         if self.refit:
             began = perf_counter()
             self.best_estimator_ = self._estimator(self.best_params_).fit(features, y, weights)
             self.refit_time_ = perf_counter() - began
         return self
+
+    def _search_folds(
+        self,
+        X: Data,
+        features: Data,
+        y: Array,
+        weights: Array | None,
+        groups: ArrayLike | None,
+        grid: Grid,
+        scorers: dict[str, Scorer | None],
+    ) -> Search:
+        splitter = LeaveOneOut() if self._asks_for_loo else check_cv(self.cv, y, classifier=is_classifier(self))
+        folds = list(splitter.split(X, y, groups))
+        if weights is not None and isinstance(splitter, LeaveOneOut):
+            folds = [fold for fold, weight in zip(folds, weights) if weight]
+        if not folds or (weights is not None and not all(weights[test].any() for _, test in folds)):
+            raise InputError("cv must give folds that each hold out a row of positive weight; shuffle, or use fewer.")
+        options = self._options(as_data(features, self.kernel, copy=False), y, max(len(train) for train, _ in folds))
+        return search(partial(self._setup, X, y, weights, scorers), folds, grid, **options)
+
+    def _options(self, features: Data, y: Array, rows: int) -> dict[str, Any]:
+        """How to solve the fits, which have at most that many rows."""
+        exact = is_cheap(rows, features, len(set(y)) if is_classifier(self) else 2)
+        threads = not kernel_for_checks(self.kernel).takes_any_data
+        return {"solver": self.solver, "tol": self.tol, "threads": threads, "exact": exact}
+
+    @property
+    def _asks_for_loo(self) -> bool:
+        return isinstance(self.cv, str) and self.cv == "loo"
+
+    def _row_metrics(self, grid: Grid) -> list[str] | None:
+        """The metrics, if one fit on all the rows gives their leave-one-out scores; otherwise None."""
+        estimator, known = self._estimator({}), ROW_METRICS["classifier" if is_classifier(self) else "regressor"]
+        if not (self._asks_for_loo or isinstance(self.cv, LeaveOneOut)) or callable(self.scoring):
+            return None
+        if self.preprocessor is not None or self.return_train_score:
+            return None
+        if getattr(estimator, "multiclass", None) == "crammer_singer":
+            return None
+        scaled = self.kernel in _SCALED_KERNELS and "scale" in grid.get("gamma", ["scale"])
+        if not self._asks_for_loo and (scaled or getattr(estimator, "class_weight", None) == "balanced"):
+            return None  # a splitter's folds each have their own gamma and class weights
+        scoring = self.scoring or known[0]
+        asked = (
+            [scoring]
+            if isinstance(scoring, str)
+            else list(scoring.values() if isinstance(scoring, Mapping) else scoring)
+        )
+        metrics = [metric for metric in asked if isinstance(metric, str) and metric in known]
+        return metrics if len(metrics) == len(asked) else None
+
+    def _dual_at(self, X: Data, y: Array, weights: Array | None, point: Point) -> AnyDual:
+        return self._estimator(point)._problem(X, y, weights)
 
     def _scorers(self) -> dict[str, Scorer | None]:
         """Each metric's scorer. None stands for the estimator's own `score`, which needs only the model."""
@@ -209,7 +265,7 @@ class SVCCV(ClassifierMixin, _Search):
 
     `cv`, `scoring`, `refit`, `return_train_score` and the results are `GridSearchCV`'s. `preprocessor`, such as a
     `StandardScaler`, is fitted on each fold's training rows alone, as are gamma="scale" and any PSD projection.
-    With a kernel object, `gammas` sets its `gamma` field.
+    With a kernel object, `gammas` sets its `gamma` field. cv="loo" leaves out one row at a time, without refitting.
     """
 
     _tuned = SVC
@@ -301,24 +357,3 @@ def _listed(values: ArrayLike, name: str) -> list[float | str]:
 def _weighting(scorer: Scorer, weights: Array | None) -> dict[str, Array]:
     """As in `GridSearchCV`, a plain function scores without weights unless it asks for them."""
     return {"sample_weight": weights} if weights is not None and "sample_weight" in signature(scorer).parameters else {}
-
-
-def _results(found: Search, metrics: list[str], with_train: bool) -> dict[str, Any]:
-    """`cv_results_`, with `GridSearchCV`'s keys."""
-    results: dict[str, Any] = {}
-    for name, seconds in ("fit_time", found.fit_seconds), ("score_time", found.score_seconds):
-        results |= {f"mean_{name}": seconds.mean(axis=1), f"std_{name}": seconds.std(axis=1)}
-    for name in found.points[0]:
-        values = [point[name] for point in found.points]
-        kind = object if any(isinstance(value, str) for value in values) else None
-        results[f"param_{name}"] = np.ma.MaskedArray(values, mask=False, dtype=kind)
-    results["params"] = found.points
-    for place, metric in enumerate(metrics):
-        for side, part in enumerate(("test", "train") if with_train else ("test",)):
-            name, scores = f"{part}_{metric}", found.scores[:, :, side * len(metrics) + place]
-            results |= {f"split{fold}_{name}": column for fold, column in enumerate(scores.T)}
-            results |= {f"mean_{name}": scores.mean(axis=1), f"std_{name}": scores.std(axis=1)}
-            if part == "test":
-                losses = -np.nan_to_num(results[f"mean_{name}"], nan=-np.inf)
-                results[f"rank_{name}"] = rankdata(losses, method="min").astype(np.int32)
-    return results

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual, MulticlassSolution
@@ -19,7 +20,7 @@ Array = np.ndarray
 Fold = tuple[Array, Array]
 """The rows to train on, and those held out."""
 Point = dict[str, Any]
-Score = Callable[[Solution | MulticlassSolution], float | Sequence[float]]
+Score = Callable[[Solution | MulticlassSolution], ArrayLike]
 Setup = Callable[[Fold, Point], tuple[Dual | MulticlassDual, Score]]
 
 
@@ -52,6 +53,33 @@ def search(
     certified, fit_seconds, score_seconds, *scores = np.moveaxis(found, -1, 0)
     points = [dict(zip(grid, choice)) for choice in product(*grid.values())]
     return Search(points, np.stack(scores, axis=-1), fit_seconds, score_seconds, bool(certified.all()))
+
+
+def search_by_rows(
+    dual_at: Callable[[Point], Dual | MulticlassDual],
+    score: Callable[[Solution | MulticlassSolution], Array],
+    rows: int,
+    grid: Mapping[str, Sequence[Any]],
+    along: str = "C",
+    **options: Any,
+) -> Search:
+    """A search by leave-one-out, with one fit for each point, in which each of the `rows` counts as a fold.
+
+    `dual_at(point)` is the dual of all the data. `score(solution)` has each row's scores, were it left out.
+    """
+    everything = (np.arange(rows), np.arange(rows))
+    found = search(partial(_whole, dual_at, score), [everything], grid, along, **options)
+    fit_seconds, score_seconds = (
+        np.repeat(each / rows, rows, axis=1) for each in (found.fit_seconds, found.score_seconds)
+    )
+    scores = found.scores.reshape(len(found.points), rows, -1)
+    return Search(found.points, scores, fit_seconds, score_seconds, found.certified)
+
+
+def _whole(
+    dual_at: Callable[[Point], Dual | MulticlassDual], score: Score, fold: Fold, point: Point
+) -> tuple[Dual | MulticlassDual, Score]:
+    return dual_at(point), score
 
 
 def _timed(setup: Setup, fold: Fold, point: Point) -> tuple[Dual | MulticlassDual, Callable[[Any], Array]]:
