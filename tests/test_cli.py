@@ -12,8 +12,8 @@ import pytest
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.metrics import make_scorer, mean_pinball_loss
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.metrics import accuracy_score, make_scorer, mean_pinball_loss, r2_score
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -125,7 +125,7 @@ def test_strings(run, record, name, y):
     np.savez("dna.npz", X=np.array(strings, "S"), y=y)
     counts = CountVectorizer(analyzer="char", ngram_range=(2, 2)).fit_transform(strings)
     expected = sq.SVC(kernel="linear").fit(counts, y).decision_function(counts)
-    run(f"solve {name} --kernel spectrum --degree 2 --save m --test {name} --residuals r.csv")
+    run(f"solve {name} --kernel spectrum --degree 2 --save m --test {name} --explain --report r.html")
     np.testing.assert_allclose(record(f"predict m {name} --decision")["decision"], expected, atol=1e-5)
     np.testing.assert_allclose(sq.load("m").decision_function(strings), expected, atol=1e-5)
     assert record(f"audit m {name}")["kkt"]["ok"]
@@ -137,7 +137,7 @@ def test_crammer_singer(run, record):
     line = "three.csv --multiclass crammer_singer --kernel linear -C 2"
     reference = svm.LinearSVC(C=2, multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**6)
     reference.fit(S, THREE)
-    found = record(f"solve {line} --save m --residuals r.csv --test three.csv")
+    found = record(f"solve {line} --save m --residuals r.csv --test three.csv --explain --report r.html")
     assert found["train"]["accuracy"] == found["test"]["accuracy"] == reference.score(S, THREE)
     decision = record("predict m three.csv --decision")["decision"]
     np.testing.assert_allclose(decision, reference.decision_function(S), atol=1e-4)
@@ -255,6 +255,26 @@ def test_tune_agrees_with_grid_search(run, record, line, estimator, grid, settin
     assert found["best_params"] == found["results"][search.best_index_]["params"]
     assert sq.load("m.npz").predict(X).tolist() == pytest.approx(search.predict(X).tolist(), abs=1e-4)
     assert run(f"tune {line}").count(" best\n") == 1
+
+
+@pytest.mark.parametrize("name", ["two", "three", "values"])
+def test_tuning_by_leave_one_out_agrees_with_refits(run, record, name):
+    y, (kind, metric) = TARGETS[name], (svm.SVR, r2_score) if name == "values" else (svm.SVC, accuracy_score)
+    line = f"tune {name}.csv --cv loo -C 0.5,5 --gamma 0.3" + (" --epsilon 0.1" if name == "values" else "")
+    refits = [cross_val_predict(kind(C=C, gamma=0.3, tol=1e-9), S, y, cv=LeaveOneOut()) for C in (0.5, 5)]
+    found = record(line)
+    assert [row["mean"] for row in found["results"]] == pytest.approx([metric(y, each) for each in refits], abs=1e-5)
+    assert found["folds"] == 60 and "leave-one-out" in run(line)
+
+
+def test_suspects_are_the_worst_rows_when_left_out(run, record):
+    values = cross_val_predict(svm.SVC(gamma=1 / 3, tol=1e-9), S, TWO, cv=LeaveOneOut(), method="decision_function")
+    worst = np.argsort(TWO * values)[:3]
+    found = record("solve two.csv --suspects 3")
+    assert found["suspects"] == [{"line": row + 2, "label": str(TWO[row])} for row in worst]
+    assert found["loo_errors"] == (TWO * values < 0).sum()
+    assert "most suspect labels" in run("solve three.csv --suspects 3")
+    assert record("solve two.csv --suspects 3 --solver smo --max-iter 2", code=3)["suspects"] is None
 
 
 def test_compare(run, record):

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from ..support.checks import Matrix
 from .problem import Problem, target_spread
-from .scores import Scores, matches, pinball_losses
+from .scores import Scores, accuracies, matches, pinball_losses
 
 _NEGLIGIBLE = 0.02  # a gain over the constant, as a share of its loss, that does not count
 _WILD = 10  # spreads from the median
@@ -14,14 +14,13 @@ _UNEVEN = 100  # features larger than this, or all smaller than its inverse, nee
 
 def no_better_than_constant(problem: Problem, y: np.ndarray, predicted: np.ndarray) -> bool:
     """The constant is the best one for these rows. One label in every row leaves nothing to compare."""
-    labels, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    labels, counts = np.unique(y, return_counts=True)
     if len(labels) < 2:
         return False
     if problem.data.recipe.task == "classification":
-        right = matches(y, predicted)
+        scores = accuracies(y, matches(y, predicted))
         # With class weights a useful model may lose accuracy, so its mean recall must be that of a constant too.
-        recall = (np.bincount(codes, right) / counts).mean()
-        return bool(right.sum() <= counts.max() and recall <= (1 + _NEGLIGIBLE) / len(labels))
+        return bool(scores["correct"] <= counts.max() and scores["balanced_accuracy"] <= (1 + _NEGLIGIBLE) / len(labels))
     quantile = problem.quantile or 0.5
     own = pinball_losses(y - predicted, quantile)
     constant = pinball_losses(y - np.quantile(y, quantile), quantile)

@@ -170,7 +170,7 @@ def _compare(command: ArgumentParser) -> None:
 def _tune(command: ArgumentParser) -> None:
     _training(command, grid=True)
     add = command.add_argument_group("cross-validation").add_argument
-    add("--cv", "--folds", type=int, default=5, metavar="K", help="the number of folds (default: 5)")
+    add("--cv", "--folds", type=values.folds, default=5, metavar="K", help="the number of folds (default: 5), or loo to leave out each row")
     add("--seed", type=int, metavar="N", help="shuffle the rows with this seed (default: 0)")
     add("--no-shuffle", dest="shuffle", action="store_false", help="let the folds follow the file's order")
     command.set_defaults(checkpoint=None)
@@ -308,6 +308,7 @@ def _results(command: ArgumentParser) -> None:
     add("--test", metavar="FILE", help="score the model on these rows")
     add("--save", metavar="FILE", help="save the model with its preprocessing, for predict and svmqp.load")
     add("--residuals", metavar="FILE", help="write each point's alpha and KKT residuals as CSV")
+    add("--suspects", type=values.count, metavar="N", help="list the N rows whose labels are likeliest to be wrong")
     add("--explain", action="store_true", help="show the derivation with this problem's numbers")
     add("--report", metavar="FILE", help="write a report as one HTML file")
 

@@ -15,15 +15,7 @@ def measure(task: str, y: np.ndarray | None, predicted: np.ndarray, quantile: fl
     if y is None:
         return {"rows": len(predicted), "outliers": int((predicted < 0).sum())}
     if task == "classification":
-        right = matches(y, predicted)
-        codes = np.unique(y, return_inverse=True)[1]
-        recalls = np.bincount(codes, right) / np.bincount(codes)
-        return {
-            "rows": len(y),
-            "correct": int(right.sum()),
-            "accuracy": right.mean(),
-            "balanced_accuracy": recalls.mean(),
-        }
+        return accuracies(y, matches(y, predicted))
     miss = y - predicted
     square, variance = np.square(miss).mean(), y.var()
     r2 = 1 - square / variance if variance else float(square == 0)
@@ -31,6 +23,13 @@ def measure(task: str, y: np.ndarray | None, predicted: np.ndarray, quantile: fl
     if quantile is not None:
         scores["pinball"] = pinball_losses(miss, quantile).mean()
     return scores
+
+
+def accuracies(y: np.ndarray, right: np.ndarray) -> Scores:
+    """A classifier's scores, from the mask of rows that it gets right."""
+    codes = np.unique(y, return_inverse=True)[1]
+    recalls = np.bincount(codes, right) / np.bincount(codes)
+    return {"rows": len(y), "correct": int(right.sum()), "accuracy": right.mean(), "balanced_accuracy": recalls.mean()}
 
 
 def matches(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -40,6 +40,7 @@ class SolverOptions(TypedDict):
 
 def run(args: Namespace) -> Reply:
     problem = Problem.of(args)
+    check_suspects(problem, args)
     return conclude(problem, args, solver_options(args), test_rows(problem, args))
 
 
@@ -55,6 +56,11 @@ def solver_options(args: Namespace, exact: bool = False) -> SolverOptions:
         max_iter=args.max_iter,
         exact=exact,
     )
+
+
+def check_suspects(problem: Problem, args: Namespace) -> None:
+    if args.suspects and problem.data.recipe.task != "classification":
+        raise InputError("--suspects looks for wrong labels, so it applies only to classification. Drop it.")
 
 
 def test_rows(problem: Problem, args: Namespace) -> Dataset | None:
@@ -91,6 +97,11 @@ def conclude(
         facts = {"tuning": tuning and tuning.summary, "class weights": summary.class_weight_text(problem)}
         _report(problem, solution, args.report, described | {k: v for k, v in facts.items() if v}, warning)
     explanation = _explanation(problem, solution, args.json) if args.explain else None
+    suspects = None
+    if args.suspects and solution.kkt.ok:  # rows are left out of an optimum, which a stopped solve is not
+        from .suspects import Suspects
+
+        suspects = Suspects.of(problem, solution, args.suspects)
     paths = {"model": args.save, "residuals": args.residuals, "report": args.report}
     written = {kind: path for kind, path in paths.items() if path is not None}
 
@@ -103,6 +114,8 @@ def conclude(
             record["test"] = {**measured["test"], "notes": test.notes}
         if warning:
             record["notes"] = [*data.notes, warning]
+        if args.suspects:
+            record |= {"suspects": suspects and suspects.record(), "loo_errors": suspects and suspects.errors}
         if explanation:
             record["explanation"] = explanation
     else:
@@ -110,6 +123,7 @@ def conclude(
         if test is not None and test.notes:
             blocks.append(bullets(f"{args.test}: {counted(len(test.rows), 'row')}", test.notes))
         blocks += [f"{summary.solution_text(problem, solution, described)}\n{solution.kkt}", warning]
+        blocks.append(suspects.text(problem) if suspects else None)
         files = [f"Wrote the {kind} to {path}." for kind, path in written.items()]
         print("\n\n".join(block for block in blocks if block), *files, sep="\n")
     if solution.kkt.ok:

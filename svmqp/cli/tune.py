@@ -10,14 +10,14 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual
 from ..duals.training import is_cheap
-from ..studies.search import Fold, Point, Score, Search, search
+from ..studies.search import Fold, Point, Score, Search, Setup, search
 from ..support.errors import InputError, NotSeparableError
 from . import scores
 from .codes import Exit, Record, Reply
 from .options import GRIDS
 from .output import aligned
 from .problem import Problem
-from .solve import SolverOptions, conclude, solver_options, test_rows
+from .solve import SolverOptions, check_suspects, conclude, solver_options, test_rows
 from .summary import AnySolution, Tuning
 from .terminal import complain, watching
 
@@ -38,20 +38,27 @@ def run(args: Namespace) -> Reply:
     grid: dict[str, Values] = {name: given.get(name) or defaults[name] for name in lists if name in settings}
     options = solver_options(args, exact=is_cheap(len(y), problem.data.X, len(np.unique(y)) if problem.strategy else 2))
     scoring, test = _scoring(problem, args.scoring), test_rows(problem, args)
-    found = _search(problem, y, grid, _folds(problem, y, args), scoring, options)
+    check_suspects(problem, args)
+    if args.cv == "loo":
+        _check_leaving_out(args)
+        setup, folds = _leaving_out(problem, y, scoring), [(np.arange(len(y)), np.arange(len(y)))]
+    else:
+        setup, folds = _holding_out(problem, y, scoring), _folds(problem, y, args)
+    found = _search(problem, setup, folds, grid, options)
 
     results = found.scores[:, :, 0]
     means = results.mean(axis=1)
     best = int(means.argmin() if scoring in scores.LOSSES else means.argmax())
-    record: Record = {"scoring": scoring, "folds": results.shape[1], "folds_certified": found.certified}
-    record |= {"best_params": found.points[best], "best_score": means[best]}
+    record: Record = {"scoring": scoring, "folds": len(y) if args.cv == "loo" else args.cv}
+    record |= {"folds_certified": found.certified, "best_params": found.points[best], "best_score": means[best]}
     record["results"] = [
-        {"params": point, "mean": row.mean(), "std": row.std(), "scores": row}
+        {"params": point, "mean": row.mean(), "std": row.std() if len(row) > 1 else None, "scores": row}
         for point, row in zip(found.points, results)
     ]
+    method = "leave-one-out" if args.cv == "loo" else f"{args.cv}-fold"
     summary = (
-        f"{' and '.join(grid)} chosen from {len(means)} candidates by {results.shape[1]}-fold cross-validation, "
-        f"with mean {scoring.replace('_', ' ')} {means[best]:.5g}"
+        f"{' and '.join(grid)} chosen from {len(means)} candidates by {method} cross-validation, "
+        f"with {scoring.replace('_', ' ')} {means[best]:.5g}"
     )
     tuning = Tuning(record, _text(found.points, results, best, scoring, args), summary)
     reply = conclude(problem.at(found.points[best]), args, options, test, tuning)
@@ -95,9 +102,15 @@ def _folds(problem: Problem, y: np.ndarray, args: Namespace) -> list[Fold]:
     return list(splitter.split(codes, codes))
 
 
-def _search(
-    problem: Problem, y: np.ndarray, grid: dict[str, Values], folds: list[Fold], scoring: str, options: SolverOptions
-) -> Search:
+def _check_leaving_out(args: Namespace) -> None:
+    if args.seed is not None or not args.shuffle:
+        raise InputError("--seed and --no-shuffle do not apply to --cv loo, which leaves out every row. Drop them.")
+    if args.time_limit is not None or args.max_iter is not None:
+        raise InputError("--cv loo needs each optimum, so it takes no --time-limit or --max-iter. Drop one of the two.")
+
+
+def _holding_out(problem: Problem, y: np.ndarray, scoring: str) -> Setup:
+    """Train on a fold's first rows, and score on the others."""
     data = problem.data
 
     def setup(fold: Fold, point: Point) -> tuple[Dual | MulticlassDual, Score]:
@@ -109,6 +122,27 @@ def _search(
 
         return problem.at(point).dual(seen, train), score
 
+    return setup
+
+
+def _leaving_out(problem: Problem, y: np.ndarray, scoring: str) -> Setup:
+    """Train on all the rows, and score together what the optimum without each row predicts for it."""
+    from ..duals.whatif import leave_one_out
+
+    task = problem.data.recipe.task
+
+    def score(solution: AnySolution) -> float:
+        left = leave_one_out(solution)
+        if task == "classification":  # which rows are wrong costs much less than what each is given
+            return scores.accuracies(y, ~np.isin(np.arange(len(y)), left.errors))[scoring]
+        return scores.measure(task, y, left.predictions, problem.quantile)[scoring]
+
+    return lambda fold, point: (problem.at(point).dual(), score)
+
+
+def _search(
+    problem: Problem, setup: Setup, folds: list[Fold], grid: dict[str, Values], options: SolverOptions
+) -> Search:
     along = "nu" if problem.formulation == "nu-svc" else "C"
     solves = math.prod(map(len, grid.values())) * len(folds) * problem.dual_count
     try:
@@ -119,9 +153,13 @@ def _search(
 
 
 def _text(points: list[Point], results: np.ndarray, best: int, scoring: str, args: Namespace) -> str:
-    table = [[*points[0], f"mean {scoring.replace('_', ' ')}", "deviation", ""]]
+    name, has_folds = scoring.replace("_", " "), args.cv != "loo"
+    table = [[*points[0], *([f"mean {name}", "deviation"] if has_folds else [name]), ""]]
     for place, (point, row) in enumerate(zip(points, results)):
         values = [value if isinstance(value, str) else f"{value:g}" for value in point.values()]
-        table.append([*values, f"{row.mean():#.5g}", f"{row.std():#.3g}", "best" if place == best else ""])
+        deviation = [f"{row.std():#.3g}"] if has_folds else []
+        table.append([*values, f"{row.mean():#.5g}", *deviation, "best" if place == best else ""])
+    if not has_folds:
+        return aligned("Cross-validation: exact leave-one-out, with the preprocessing and kernel of all rows", table)
     order = f"shuffled with seed {args.seed or 0}" if args.shuffle else "in the file's order"
     return aligned(f"Cross-validation: {args.cv} folds {order}, each preprocessed by itself", table)

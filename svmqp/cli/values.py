@@ -28,6 +28,20 @@ def gamma(text: str) -> float | str:
         raise ArgumentTypeError(f"{error}, or give scale or auto") from None
 
 
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def folds(text: str) -> int | str:
+    if text.lower() == "loo":
+        return "loo"
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is neither a number of folds nor loo")
+    return int(text)
+
+
 def word(text: str) -> str:
     """A name, in the spelling of the help."""
     text = text.lower().replace("_", "-")
