@@ -99,6 +99,18 @@ FEW_FEATURES, COMMON_BYTES = 256, 64
 SPARSE_FROM_ROWS, SPARSE_FROM_FEATURES, SPARSE_SHARE = 512, 32, 0.2
 """Dense points are converted if there are this many, this wide, with less than this share of their entries set."""
 
+NEARBY_ENTRIES, NEARBY_SHARE = 4e6, 0.4
+"""A product looks for far points to leave out if it has this many entries, and at most this share of them matters."""
+
+CELL_POINTS = 512
+"""The most points that share a box. Of 64 to 512, this and 256 were fastest on covtype, magic and points in a plane."""
+
+PACKING_ROWS, BOX_ROWS = 80, 8
+"""Packing a column for a cell, and measuring its distance from a box, in rows' worth of kernel values.
+
+They are rounded up from the times of those same products, so that a doubtful case takes the full product.
+"""
+
 SCREENED_WORK = 1e9
 """The work of a prediction from which a float32 pass, and then a float64 one over the doubtful rows, pays."""
 

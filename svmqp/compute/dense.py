@@ -27,12 +27,13 @@ class Packed(NamedTuple):
 def pack(Z: Flat, d: int, columns: Array) -> Packed:
     dtype = Z.values.dtype.type
     panels = empty_block(1, padded(len(columns), dtype) * d, dtype)[0]
-    in_slices(lambda part: _fill(Z.values, d, columns[part], panels[part.start * d :]), len(columns), panels.size)
+    in_slices(lambda part: fill(Z.values, d, columns[part], panels[part.start * d :]), len(columns), panels.size)
     return Packed(columns, panels, d)
 
 
 @jit
-def _fill(values: Array, d: int, columns: Array, panels: Array) -> None:
+def fill(values: Array, d: int, columns: Array, panels: Array) -> None:
+    """Write the panels of the chosen points."""
     W = lanes(values)
     for panel in range((len(columns) + W - 1) // W):
         count = min(W, len(columns) - panel * W)

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ..support.checks import Matrix
 from . import costs, dense, jit, sparse
 from .blocks import empty_block, padded, whole_vectors
+from .nearby import Neighbourhoods, reach_worth_using, sweep_nearby
 from .pair import Pair
 from .points import Flat, Points, in_layout
 from .program import CHI2, DOT, L1, MEASURES, OVERLAP, SQDIST, TILE, Function, Program, trace
@@ -65,7 +66,8 @@ class _Piece(NamedTuple):
 class Columns:
     """k(·, zⱼ) for chosen rows zⱼ of Z, to be evaluated at points of the same layout and precision.
 
-    An entry never depends on which other rows are evaluated with it, nor on the number of threads.
+    An entry never depends on which other rows are evaluated with it, nor on the number of threads. Nor does a product,
+    but for rounding where it is among the points Z themselves and leaves out the far ones.
     """
 
     def __init__(self, formula: Formula, Z: Points, chosen: Array | None = None, room: int = _PIECE_BYTES) -> None:
@@ -82,6 +84,8 @@ class Columns:
         if (program := self._program_for(len(rows))) is None:
             for part, block in self._numpy_blocks(X, rows):
                 sums[part] = np.einsum("ij,j->i", block, coef)
+        elif X is self.Z and (reach := reach_worth_using(program, X, len(rows), coef)) is not None:
+            self._dot_nearby(program, reach, coef, rows, sums)
         else:
             weights, none = whole_vectors(coef, X.dtype), _NOTHING[X.dtype]
             for start, piece in self._pieces(program):
@@ -108,6 +112,21 @@ class Columns:
                 some = Columns(self.formula, self.Z, self.chosen[start : start + self._width])
                 K[:, start : start + len(some.chosen)] = some.block(X, rows)
         return K[:, :count]
+
+    def _dot_nearby(self, program: Program, reach: float, coef: Array, rows: Array, sums: Array) -> None:
+        Z, cell, count = self.Z, self.Z.cells.of[rows], len(self.Z.cells.boxes.low)
+        order = cell.argsort(kind="stable")
+        near = Neighbourhoods(rows[order], np.r_[0, np.bincount(cell, minlength=count).cumsum()], Z.cells.boxes, reach)
+        weights, ordered, threads = whole_vectors(coef, Z.dtype), np.zeros(len(rows)), thread_count()
+        for start, piece in self._pieces(program):
+            outputs = _NOTHING[Z.dtype]._replace(coef=weights[start:], sums=ordered)
+            assert isinstance(piece.packed, dense.Packed)
+            cell_work = len(piece.packed.columns) * (Z.d + costs.ENTRY_WORK) * len(rows) / count
+            step = threads * (int(costs.TASK_WORK / (cell_work * costs.NEARBY_SHARE)) + 1)
+            for first in range(0, count, step):
+                stop, tickets = min(first + step, count), np.array([first])
+                together(partial(sweep_nearby, Z.flat, near, piece.packed, program, outputs, stop, tickets), threads)
+        sums[order] = ordered
 
     def _program_for(self, height: int) -> Program | None:
         """The program, if the tiles are to evaluate that many rows; they are then known to agree with the formula."""
@@ -217,7 +236,8 @@ def gains_from_symmetry(X: Points, count: int) -> bool:
 def symmetric_product(formula: Formula, X: Points, chosen: Array, coef: Array) -> Array:
     """K @ coef for the Gram matrix of the chosen points, from its lower triangle, a strip of columns at a time."""
     columns = Columns(formula, X, chosen)
-    if (program := columns._program_for(len(chosen) if jit.compiles() else 0)) is None:
+    program = columns._program_for(len(chosen)) if jit.compiles() else None
+    if program is None or reach_worth_using(program, X, len(chosen), coef) is not None:
         return columns.dot(X, coef, chosen)
     strip = costs.SPARSE_STRIP if X.sparse else costs.SHORT_STRIP if len(chosen) < 8 * costs.STRIP else costs.STRIP
 

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from ..support.checks import Matrix
 from . import costs
 from .blocks import Precision
+from .cells import Cells
 from .columns import renumbered, used_columns
 from .jit import compiles, jit
 from .pair import own_measure
@@ -71,6 +72,11 @@ class Points:
     def own(self) -> np.ndarray:
         """Two rows: ‖x‖² and Σx of each point."""
         return np.array([self.norms, own_measure(OVERLAP, self.X)], self.dtype)
+
+    @cached_property
+    def cells(self) -> Cells:
+        """For dense points."""
+        return Cells(self.X)
 
     @cached_property
     def _used(self) -> np.ndarray | None:
