@@ -20,7 +20,9 @@ def no_better_than_constant(problem: Problem, y: np.ndarray, predicted: np.ndarr
     if problem.data.recipe.task == "classification":
         scores = accuracies(y, matches(y, predicted))
         # With class weights a useful model may lose accuracy, so its mean recall must be that of a constant too.
-        return bool(scores["correct"] <= counts.max() and scores["balanced_accuracy"] <= (1 + _NEGLIGIBLE) / len(labels))
+        return bool(
+            scores["correct"] <= counts.max() and scores["balanced_accuracy"] <= (1 + _NEGLIGIBLE) / len(labels)
+        )
     quantile = problem.quantile or 0.5
     own = pinball_losses(y - predicted, quantile)
     constant = pinball_losses(y - np.quantile(y, quantile), quantile)

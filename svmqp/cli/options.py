@@ -170,7 +170,14 @@ def _compare(command: ArgumentParser) -> None:
 def _tune(command: ArgumentParser) -> None:
     _training(command, grid=True)
     add = command.add_argument_group("cross-validation").add_argument
-    add("--cv", "--folds", type=values.folds, default=5, metavar="K", help="the number of folds (default: 5), or loo to leave out each row")
+    add(
+        "--cv",
+        "--folds",
+        type=values.folds,
+        default=5,
+        metavar="K",
+        help="the number of folds (default: 5), or loo to leave out each row",
+    )
     add("--seed", type=int, metavar="N", help="shuffle the rows with this seed (default: 0)")
     add("--no-shuffle", dest="shuffle", action="store_false", help="let the folds follow the file's order")
     command.set_defaults(checkpoint=None)
