@@ -197,6 +197,7 @@ def test_the_frames_are_smos_steps_and_the_optima(page):
         np.testing.assert_allclose(frame["alpha"], step.alpha, rtol=1e-5)
         np.testing.assert_allclose(frame["margin"], Y * (RBF(X) @ (step.alpha * Y) + step.b), atol=1e-4)
     assert all(frames["smo"][0]["violates"]) and not any(frames["smo"][-1]["violates"])
+    assert sum(bool(frame["marked"]) for frame in frames["C"]) == len(sq.exact_path(MOONS, C=(0.1, 20)).breakpoints)
     for frame in frames["C"][::10]:
         np.testing.assert_allclose(frame["alpha"], sq.c_svc(X, Y, RBF, frame["cap"][0]).solve("smo").alpha, atol=1e-3)
 

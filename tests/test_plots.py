@@ -284,6 +284,11 @@ def test_path_is_sorted_and_has_room_for_a_hard_margin():
     assert ax.xaxis.get_major_formatter()(100.0) == "∞"
 
 
+def test_an_exact_path_shows_each_alpha_as_a_share_of_c():
+    C, share = drawn(plots.plot_path(sq.exact_path(THREE.with_parameters(C=1), C=(0.01, 10)), axes()), "alpha 0").T
+    np.testing.assert_allclose(share, np.minimum(1, 0.25 / C))
+
+
 def test_grid_puts_each_score_in_its_cell():
     search = sq.SVCCV(Cs=[10, 0.1, 1], gammas=["scale", 0.01], cv=3).fit(X, Y)
     ax = plots.plot_grid(search, axes())

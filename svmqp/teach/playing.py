@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 
 from ..duals import Dual
 from ..duals.forms import is_built_in
+from ..duals.whatif import exact_path
 from ..kkt.textbook import textbook_residuals
 from ..models.solution import Solution
 from ..support.checks import as_number
 from ..support.errors import InputError
-from .document import say
+from .document import say, when
 from .explanation import Explanation
 from .numerals import decimal
 from .plots.views import cloud_of, view_of
@@ -44,7 +45,8 @@ class Frame(TypedDict):
     caption: str
     words: str
     """HTML that explains the frame."""
-    pair: list[int]
+    marked: list[int]
+    """The points that SMO has just moved, or that change their case at this C."""
     cap: list[float | None]
     alpha: list[float]
     margin: list[float]
@@ -124,18 +126,23 @@ def _at(dual: Dual, alpha: Array) -> Solution:
 
 
 def _path_frames(stage: "_Stage", dual: Dual, ends: tuple[float, float], own: float) -> Iterator[tuple[float, Frame]]:
-    """Each C with its frame: an even grid on the logarithmic scale, and the dual's own C."""
-    values = np.union1d(np.geomspace(*ends, _GRID_OF_C), np.clip(own, *ends))
-    solution = None
+    """Each C with its frame: the exact path's breakpoints, an even grid between them, and the dual's own C."""
+    path = exact_path(dual, C=ends)
+    breakpoints = path.breakpoints[:: len(path.breakpoints) // _BREAKPOINTS + 1]
+    others = np.append(np.geomspace(*ends, _GRID_OF_C), np.clip(own, *ends)).clip(*ends)
+    values = np.union1d(breakpoints, others)
     for value in values[np.r_[True, np.diff(np.log(values)) > 1e-9]].tolist():
-        solution = dual.with_parameters(C=value).solve("smo", start=solution)
-        words = say(
+        solution, caption = path.at(value), f"C = {decimal(value, 4)}"
+        events = [event for event in path.events if abs(event.C / value - 1) <= 1e-9]
+        state = say(
             f"The optimum has {len(solution.free)} free and {len(solution.bounded)} bounded support vectors, "
-            f"$b = {decimal(solution.intercept)}$ and the margin $1/‖w‖ = {decimal(solution.margin)}$. @",
-            solution.kkt,
+            f"$b = {decimal(solution.intercept)}$ and the margin $1/‖w‖ = {decimal(solution.margin)}$."
         )
-        caption = f"C = {decimal(value, 4)}"
-        yield value, stage.frame(solution, solution.offset, caption, Explanation(caption, [words]))
+        changes = "".join(f" Point {event.variable} goes from {event.before} to {event.after}." for event in events)
+        rule = f"The path has {len(path.breakpoints):,} breakpoints, and between two of them $α$ is linear in $C$."
+        blocks = [state, say(rule + when(events, " This is one." + changes)), say("@", solution.kkt)]
+        marked = [event.variable for event in events]
+        yield value, stage.frame(solution, solution.offset, caption, Explanation(caption, blocks), marked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +203,9 @@ class _Stage:
         places = self._to_pixels(np.c_[values, values])[:, axis].tolist()
         return list(zip(places, map(decimal, values))) if self.is_plane or axis == 0 else []
 
-    def frame(self, solution: Solution, b: float, caption: str, words: Explanation, pair: Sequence[int] = ()) -> Frame:
+    def frame(
+        self, solution: Solution, b: float, caption: str, words: Explanation, marked: Sequence[int] = ()
+    ) -> Frame:
         """The frame of a solution's α under the intercept b, which during SMO is the step's own."""
         qp, y, shift = solution.formulation.qp, solution.formulation.training.y, b - solution.offset
         f = solution.decision_values + shift
@@ -209,7 +218,7 @@ class _Stage:
         return Frame(
             caption=caption,
             words=words.html(styled=False),
-            pair=list(pair),
+            marked=list(marked),
             cap=[cap if cap < np.inf else None for cap in _short(qp.upper - qp.lower)],
             alpha=_short(solution.alpha),
             margin=_short((y * f).round(9)),

@@ -6,13 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from ...duals.whatif.path import ExactPath
 from ...studies.paths import Path
 from ...support.errors import InputError
 from ..document import when
 from ..subjects import problems
 from . import style
 from .fonts import as_typed
+from .sampling import sample
 
+_LETTERS = {"nu": "ν", "epsilon": "ε"}
+_LINES = 200  # of an exact path
 _WRITTEN = 8  # cells a side, up to which each has room for its score
 
 
@@ -25,10 +29,19 @@ class Search(Protocol):
     n_splits_: int
 
 
-def plot_path(path: Path, ax: Axes | None = None) -> Axes:
-    """The counts of free and bounded support vectors along a path, and ‖w‖ = 1 / margin on the right."""
+def plot_path(path: Path | ExactPath, ax: Axes | None = None) -> Axes:
+    """The counts of free and bounded support vectors along a path, and ‖w‖ = 1 / margin on the right.
+
+    Of an exact path it draws each entry of α instead.
+    """
+    if isinstance(path, ExactPath):
+        return _draw_exact_path(path, style.axes(ax))
     if not isinstance(path, Path):
         raise InputError(f"plot_path takes the result of path(dual, C=[...]), but got {type(path).__name__}.")
+    if not hasattr(path[0], "support"):
+        raise InputError(
+            "This primal's functions have points of their own, so there is no one count of support vectors."
+        )
     ax, order = style.axes(ax), np.argsort(path.values)
     values, steps = path.values[order], [problems(path[int(place)]) for place in order]
     if path.parameter == "C":
@@ -47,7 +60,7 @@ def plot_path(path: Path, ax: Axes | None = None) -> Axes:
     notes = [when(not all(solution.kkt.ok for solution in path), "Not every solution is certified.")]
     if len(steps[0]) > 1:
         notes.append(f"Summed over {len(steps[0])} two-class problems.")
-    else:
+    elif hasattr(steps[0][0], "norm"):  # several functions have no single w
         right = ax.twinx()
         norms = [parts[0].norm for parts in steps]
         key["‖w‖ (right axis)"] = right.plot(values, norms, "o--", color=style.BLUE, ms=3, gid="norm")[0]
@@ -56,8 +69,25 @@ def plot_path(path: Path, ax: Axes | None = None) -> Axes:
         right.set_ylabel("‖w‖ = 1 / margin", size=9.5, color=style.BLUE, **as_typed())
         right.tick_params(which="both", labelsize=style.SMALL, colors=style.BLUE)
         right.spines[["top", "left", "bottom"]].set_visible(False)
-    name = {"nu": "ν", "epsilon": "ε"}.get(path.parameter, path.parameter)
+    name = _LETTERS.get(path.parameter, path.parameter)
     return style.finish(ax, f"The path in {name}", (name, "support vectors"), notes, key)
+
+
+def _draw_exact_path(path: ExactPath, ax: Axes) -> Axes:
+    knots, alpha, is_log = path.knots, path.alpha, path.parameter == "C"
+    moving = np.flatnonzero(alpha.any(axis=0))
+    chosen, note = sample(len(moving), _LINES, "entries that are ever used")
+    # A straight piece is curved on a logarithmic axis, so it needs more places than its ends.
+    places = np.union1d(knots, np.geomspace(knots[0], knots[-1], 200)) if is_log else knots
+    for variable in moving[chosen].tolist():
+        values = np.interp(places, knots, alpha[:, variable])
+        ax.plot(
+            places, values / places if is_log else values, color=style.BLUE, lw=0.8, alpha=0.6, gid=f"alpha {variable}"
+        )
+    ax.set_xscale("log" if is_log else "linear")
+    name = _LETTERS.get(path.parameter, path.parameter)
+    notes = [f"One line for each entry of α. There are {len(path.breakpoints):,} breakpoints.", note]
+    return style.finish(ax, f"The exact path in {name}", (name, "αᵢ / C" if is_log else "αᵢ"), notes)
 
 
 def plot_grid(svccv: Search, ax: Axes | None = None) -> Axes:
