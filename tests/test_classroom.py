@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_moons
 
 import svmqp as sq
+from svmqp.duals.whatif import exact_path
 from svmqp.teach import check, player, smo_steps
 
 THREE = np.array([[3, 3], [4, 3], [1, 1]]), np.array([1, 1, -1])
@@ -74,6 +75,13 @@ def test_the_steps_end_at_the_optimum(name):
     steps, solution = smo_steps(dual), dual.solve("smo")
     assert np.diff([step.objective for step in steps]).max() < 1e-12
     assert dual.certify(steps[-1].alpha, 2e-8).ok and steps[-1].b == pytest.approx(solution.intercept, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "dual", [sq.c_svc(X + 1000, Y), sq.c_svc(-np.square(X[:, None] - X).sum(axis=2), Y, sq.Precomputed())]
+)
+def test_b_belongs_to_the_data_as_given_when_the_gram_matrix_is_centred(dual):
+    assert smo_steps(dual)[-1].b == pytest.approx(dual.solve("smo").intercept, rel=1e-6)
 
 
 def test_the_printed_arithmetic_adds_up():
@@ -197,7 +205,7 @@ def test_the_frames_are_smos_steps_and_the_optima(page):
         np.testing.assert_allclose(frame["alpha"], step.alpha, rtol=1e-5)
         np.testing.assert_allclose(frame["margin"], Y * (RBF(X) @ (step.alpha * Y) + step.b), atol=1e-4)
     assert all(frames["smo"][0]["violates"]) and not any(frames["smo"][-1]["violates"])
-    assert sum(bool(frame["marked"]) for frame in frames["C"]) == len(sq.exact_path(MOONS, C=(0.1, 20)).breakpoints)
+    assert sum(bool(frame["marked"]) for frame in frames["C"]) == len(exact_path(MOONS, C=(0.1, 20)).breakpoints)
     for frame in frames["C"][::10]:
         np.testing.assert_allclose(frame["alpha"], sq.c_svc(X, Y, RBF, frame["cap"][0]).solve("smo").alpha, atol=1e-3)
 

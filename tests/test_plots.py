@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_iris, make_circles, make_moons
 
 import svmqp as sq
+from svmqp.duals.whatif import exact_path
 from svmqp.teach import Source, plots
 from svmqp.teach.plots.fonts import can_draw
 from svmqp.teach.plots.style import FLOOR
@@ -285,7 +286,7 @@ def test_path_is_sorted_and_has_room_for_a_hard_margin():
 
 
 def test_an_exact_path_shows_each_alpha_as_a_share_of_c():
-    C, share = drawn(plots.plot_path(sq.exact_path(THREE.with_parameters(C=1), C=(0.01, 10)), axes()), "alpha 0").T
+    C, share = drawn(plots.plot_path(exact_path(THREE.with_parameters(C=1), C=(0.01, 10)), axes()), "alpha 0").T
     np.testing.assert_allclose(share, np.minimum(1, 0.25 / C))
 
 

@@ -142,7 +142,7 @@ def _path_frames(stage: "_Stage", dual: Dual, ends: tuple[float, float], own: fl
         rule = f"The path has {len(path.breakpoints):,} breakpoints, and between two of them $α$ is linear in $C$."
         blocks = [state, say(rule + when(events, " This is one." + changes)), say("@", solution.kkt)]
         marked = [event.variable for event in events]
-        yield value, stage.frame(solution, solution.offset, caption, Explanation(caption, blocks), marked)
+        yield value, stage.frame(solution, solution.intercept, caption, Explanation(caption, blocks), marked)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +207,7 @@ class _Stage:
         self, solution: Solution, b: float, caption: str, words: Explanation, marked: Sequence[int] = ()
     ) -> Frame:
         """The frame of a solution's α under the intercept b, which during SMO is the step's own."""
-        qp, y, shift = solution.formulation.qp, solution.formulation.training.y, b - solution.offset
+        qp, y, shift = solution.formulation.qp, solution.formulation.training.y, b - solution.intercept
         f = solution.decision_values + shift
         residuals = textbook_residuals(qp, solution.kkt.beta, f - y)
         u, v = np.linspace(self.limits[0], self.limits[1], _SIDE if self.is_plane else 2).T

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..duals import Dual
+from ..gram import DenseGram
+from ..problem.formulation import Formulation
 from ..support.checks import as_number, as_vector
 from ..support.errors import InputError, NotCertifiedWarning
 from .document import Block, Formulas, Heading, Table, prose, say, show, when
@@ -205,6 +207,22 @@ def _checked(pair: tuple[int, int], size: int) -> tuple[int, int]:
     return int(pair[0]), int(pair[1])
 
 
+def _centring(form: Formulation) -> Array:
+    """For each variable, what a unit of it adds to b when the features or the kernel are taken as they were given.
+
+    The Gram matrix may be centred, which keeps its digits and changes f's kernel sums only by a constant.
+    """
+    gram, term = form.training.gram, form.levelled.functions[0]
+    first, everything = np.arange(1), np.arange(gram.n)
+    if gram.origin is not None:
+        given = gram.kernel(gram.X[first], gram.X)
+    elif isinstance(gram, DenseGram) and gram.projection is not None and gram.projection.conditional:
+        given = gram.raw[first]
+    else:
+        return np.zeros(form.n_alpha)
+    return term.weights[:, everything] @ (gram.block(first, everything) - given)[0] / term.penalty
+
+
 class _Walk:
     """The state of SMO, in the signed variables β = y ∘ α, in which every pair's line is βᵢ + βⱼ = constant."""
 
@@ -219,6 +237,7 @@ class _Walk:
         (self.y,), self.constant = small.equalities, small.constant
         self.hessian, self.linear = small.Q * np.outer(self.y, self.y), self.y * small.q
         self.lower, self.upper = np.sort(self.y * [small.lower, small.upper], axis=0) + 0.0
+        self.centring = self.y * _centring(dual.formulation)
         self.start = np.zeros(small.size) if start is None else as_vector(start, small.size, "start").copy()
         self.beta, self.b, self.count = self.y * self.start, 0.0, 0
         outside = (self.beta < self.lower) | (self.beta > self.upper)
@@ -246,7 +265,7 @@ class _Walk:
 
     def step(self, i: int, j: int) -> Step:
         beta, H, y, pair = self.beta, self.hessian, self.y, [i, j]
-        old, total, errors = beta[pair], beta[i] + beta[j], self.gradient[pair] + self.b
+        old, total, errors = beta[pair], beta[i] + beta[j], self.gradient[pair] + self.b - self.centring @ beta
         eta, slope = H[i, i] + H[j, j] - 2 * H[i, j], self.gradient[i] - self.gradient[j]
         eta = eta if eta > 1e-14 * (H[i, i] + H[j, j]) else 0.0
         best = beta[j] + (slope / eta if eta else np.copysign(np.inf, slope) if slope else 0.0)
@@ -282,6 +301,6 @@ class _Walk:
         is_free = (self.beta > self.lower) & (self.beta < self.upper)
         if is_free.any():
             free = i if is_free[i] else j if is_free[j] else int(is_free.argmax())
-            return float(0 - self.gradient[free]), free
+            return float(self.centring @ self.beta - self.gradient[free]), free
         ends = np.array(self._worst_pair()[2:])
-        return float(0 - ends[np.isfinite(ends)].mean()), None
+        return float(self.centring @ self.beta - ends[np.isfinite(ends)].mean()), None
