@@ -113,6 +113,32 @@ def own_backend(s):
         assert solution.objective == approx(solution.dual.solve("smo").objective)
 
 
+def ranking(s):
+    assert len(s.solution.alpha) == len(s.better) and list(s.solution.dual.constraints) == ["lower", "upper"]
+    assert s.learned > 0.9 and s.chance < 0.6
+
+
+def ordinal_regression(s):
+    assert s.solution.dual.constraints["theta"].size == 3 and (np.diff(s.solution[s.theta]) > 0).all()
+    assert s.accuracy > 0.75
+
+
+def privileged_information(s):
+    assert s.excuses[1] > 2 * s.excuses[0] > 0 and s.accuracy > 0.85
+
+
+def other_losses(s):
+    assert [len(fit.support) for fit in s.fits.values()] == [150, 150]
+    assert (s.fits["pinball"].alpha.min(), s.fits["pinball"].alpha.max()) == approx((-1, 2))
+    assert s.path[0].objective == approx(sq.c_svc(s.X, s.y, sq.RBF(2), 2).solve().objective)
+    assert len(s.path[0].support) < 75
+
+
+def kernel_mean_matching(s):
+    assert s.weights.mean() == approx(1) and s.weights.min() == 0 and s.weights.max() <= 10 + 1e-12
+    assert s.weights @ s.old[:, 0] / 200 == approx(s.new.mean(), abs=0.02)
+
+
 def show_whole_figure():
     """In place of `plt.show`: nothing is clipped, and no panel's text reaches into another's."""
     figure = plt.gcf()

@@ -1,6 +1,8 @@
 """A derived dual as an ordinary one: Parameters, kernels of every kind, edits, files and errors."""
 
 import pickle
+import runpy
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -219,3 +221,10 @@ def test_too_large_a_nu_is_unbounded_and_a_hard_margin_infeasible(solver):
         sq.Primal(f.norm_squared() - 1.5 * N * rho + cp.sum(cp.pos(rho - cp.multiply(y, f(X))))).solve(solver)
     with pytest.raises(sq.InfeasibleError, match="infeasible.*constraint 0.*entries"):
         sq.Primal(f.norm_squared(), [cp.multiply(y, f(X)) >= 1]).solve(solver)
+
+
+def test_a_ranking_svm_orders_mq2008(data_folder):
+    quality = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "primals.py"))["ranking_quality"]
+    with np.load(data_folder / "npz" / "mq2008.npz") as data:
+        learned, chance = quality(data["X"], data["y"], data["query"])
+    assert learned > 0.7 and chance < 0.5

@@ -97,6 +97,7 @@ def test_a_conic_primal(name):
         ("huber tube", 2 * N, 1),
         ("pinball", N, 1),
         ("hard tube", 2 * N, 1),
+        ("pinned from both sides", N + 4, 1),
         ("privileged", 2 * N, 2),
         ("crammer-singer", 3 * N, N),
         ("free trend", N, 4),

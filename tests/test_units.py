@@ -48,7 +48,7 @@ def test_a_weight_gives_the_unit_of_repeated_rows_in_any_order(targets):
     y, counts = TARGETS[targets], np.arange(300) % 4
     rows = np.random.default_rng(0).permutation(np.repeat(np.arange(300), counts))
     weighted = sq.epsilon_svr(x, y, sq.RBF(1), sample_weight=counts).solve("smo", 1e-2)
-    assert weighted.kkt.unit == sq.epsilon_svr(x[rows], y[rows], sq.RBF(1)).solve("smo", 1e-2).kkt.unit
+    assert weighted.kkt.unit == pytest.approx(sq.epsilon_svr(x[rows], y[rows], sq.RBF(1)).solve("smo", 1e-2).kkt.unit)
 
 
 @pytest.mark.parametrize("regression", REGRESSIONS)

@@ -178,6 +178,7 @@ QUADRATIC = {
     "fixed intercept": constrained(lambda f: [f.intercept == -1]),
     "fair": constrained(lambda f: [cp.abs(X[:, 0] @ f(X)) <= 0.5]),
     "monotone": constrained(lambda f: [cp.diff(f(Z)) >= 0]),
+    "pinned from both sides": constrained(lambda f: [f(Z[:3]) >= t[:3], f(Z[:3]) <= t[:3], cp.abs(f(Z[5:6])) <= 0]),
     "cumulative": constrained(lambda f: [cp.cumsum(f(Z)) >= 0.5]),
     "loose bounds": constrained(lambda f: [f(Z) <= np.r_[-1, 1e9, np.full(8, np.inf)], cp.min(f(Z)) >= -1.1]),
     "loss budget": constrained(lambda f: [cp.sum(hinge(f)[y > 0]) <= 1]),

@@ -30,7 +30,10 @@ class Stated(NamedTuple):
 
 
 def _points(gram: Gram, Z: ArrayLike | Data) -> Data:
-    return as_points(Z, gram.kernel, gram.X.shape[1], "Z")
+    points = as_points(Z, gram.kernel, gram.X.shape[1], "Z")
+    if not points.shape[0]:
+        raise InputError("Z has no rows; a constraint on f needs at least one point.")
+    return points
 
 
 def with_more(form: Formulation, stated: Stated) -> FunctionBounds:
@@ -40,8 +43,6 @@ def with_more(form: Formulation, stated: Stated) -> FunctionBounds:
         raise InputError("This dual's functions cannot be constrained afterwards; add the constraint to its Primal.")
     gram = output.space.gram
     Z, weights = _points(gram, stated.Z).copy(), sp.csr_array(as_rows(stated.weights, "weights"))
-    if not Z.shape[0]:
-        raise InputError("Z has no rows; a constraint on f needs at least one point.")
     if weights.shape[1] != Z.shape[0]:
         raise InputError(
             f"weights has {weights.shape[1]} entries a row, but needs {Z.shape[0]}, one for each row of Z."

@@ -104,7 +104,9 @@ def _refuse_contradiction(form: Formulation, kkt: Certificate) -> None:
     is_hard[form.levelled.size :] = False
     size = np.abs(kkt.beta)
     hard, soft = size[is_hard].max(initial=0.0), size[~is_hard].max(initial=0.0)
-    if hard > soft / _CARRIES and (soft > 0 or kkt.floor > MEANINGLESS):
+    slope = form.qp.linear * kkt.beta
+    descends = slope.sum() < -1e-9 * np.abs(slope).sum() or form.normalised  # there the bounds lower ρ instead
+    if descends and hard > soft / _CARRIES and (soft > 0 or kkt.floor > MEANINGLESS):
         raise _unbounded(form, ray)
 
 

@@ -156,7 +156,7 @@ class Reading:
             gram, c, self_weight = output.space.gram, output.space.on_points(c) / self.scale, form.self_weight
             if self_weight and isinstance(gram.kernel, Precomputed):
                 diagonal = training.gram.diagonal[training.rows][training.weights > 0]
-                if np.ptp(diagonal) <= 1e-6 * diagonal.max():
+                if training.gram.is_constant(diagonal):
                     offset, self_weight = offset + self_weight * diagonal.mean(), 0.0
             models.append(Model(gram.function(c), offset + gram.offset(c), task, classes, gram.origin, self_weight))
         return models

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from ..kernels.check import require_dense_size
 from ..support.errors import InputError
 from ..support.memory import require_memory
 from . import sparse
@@ -18,8 +19,11 @@ from .space import features
 
 Array = np.ndarray
 
-_BYTES_PER_ENTRY = 200
-"""The peak memory of cvxpy and a solver for each entry of a dense matrix. OSQP and Clarabel took up to this much."""
+_BYTES_PER_ENTRY, _BYTES_PER_FEATURE = 180, 270
+"""The peak memory of cvxpy and a solver, for each entry of a dense Hessian and of a primal's dense features.
+
+At 1,500 points, OSQP took 139 bytes for the first and Clarabel 172; Clarabel took 259 for the second.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +91,14 @@ def declare_program(program: Program, alpha: cp.Expression, names: tuple[str, ..
 
 def require_room(program: Program, more: int, what: str) -> None:
     """Refuse a program whose dense Hessian, with `more` entries besides, would not fit in memory."""
-    entries = more
+    entries, remedy = more, "Call solve(), which needs only blocks of it, or use fewer rows."
     for term in program.quadratics:
         if term.operator is not None and term.penalty < np.inf:
             points = len(_weighed(program, term)[1])
-            entries += points**2 if (G := _factor(term, points)) is None else G.size * points // G.shape[0]
-    require_memory(_BYTES_PER_ENTRY * entries, what, "Call solve(), which needs only blocks of it, or use fewer rows.")
+            if (G := _factor(term, points)) is None:
+                require_dense_size(points, what, remedy)
+            entries += points**2 if G is None else G.size * points // G.shape[0]
+    require_memory(_BYTES_PER_ENTRY * entries, what, remedy)
 
 
 def _named(values: Array | sp.sparray, name: str) -> cp.Constant:
@@ -212,7 +218,7 @@ def feature_map(term: Quadratic, points: Array) -> Array | sp.csr_array:
     """φ at the given points of a function, with rows of zeros for any others."""
     assert term.operator is not None
     G, remedy = term.operator.factor, "Read its value from the certificate, as kkt.primal_objective."
-    require_memory(_BYTES_PER_ENTRY * (len(points) ** 2 if G is None else G.size), "Declaring the primal", remedy)
+    require_memory(_BYTES_PER_FEATURE * (len(points) ** 2 if G is None else G.size), "Declaring the primal", remedy)
     if G is not None:
         return G
     placing = sparse.matrix(1.0, points, np.arange(len(points)), (term.operator.n, len(points)))

@@ -1,6 +1,7 @@
 """A dual in the variables that users see. Edits and constraints extend it, and `standardise` makes a `QP` of it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,12 @@ class Program:
         """The functions' terms, which come before any others."""
         return [term for term in self.quadratics if term.is_function]
 
-    @property
+    @cached_property
+    def weighs_f(self) -> Array:
+        """Whether each variable puts a weight on some function's values."""
+        return np.add.reduce([np.diff(term.weights.indptr) for term in self.functions]) > 0
+
+    @cached_property
     def in_cone(self) -> Array:
         """Whether each variable lies in a cone."""
         return np.bincount(self.cones.variables, minlength=self.size) > 0

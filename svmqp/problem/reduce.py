@@ -111,7 +111,7 @@ def reduce(stated: Program, protected: int, permanent: Array) -> Reduction:
     for _ in range(_STEPS):
         program, removable = reduction.program, ~permanent[reduction.equalities]
         try:
-            for rule in _fix, _merge, _substitute, _pivot:
+            for rule in _fix, _substitute, _pivot:
                 if (found := rule(program, protected, removable)) is not None:
                     break
             else:
@@ -135,7 +135,7 @@ def _short(program: Program, removable: Array, length: int) -> Array:
     """The removable equalities of so many variables, none of them in a cone."""
     E = program.equalities
     found = np.flatnonzero(removable & (np.diff(E.indptr) == length))
-    return found[abs(E[found]) @ program.in_cone == 0]
+    return found[abs(E[found]) @ program.in_cone == 0] if program.cones else found
 
 
 def _entries(program: Program, equalities: Array, position: int | Array) -> Pivots:
@@ -169,8 +169,7 @@ def _pairs(program: Program, protected: int, removable: Array) -> tuple[Pivots, 
     found = _short(program, removable, 2)
     found = found[_entries(program, found, 1).variable >= protected]
     found = found[sparse.disjoint(program.equalities[found])]
-    weighs = np.diff(program.function_weights().indptr) > 0
-    claim = 4 * (np.arange(program.size) < protected) + 2 * weighs + (program.ridge > 0)
+    claim = 4 * (np.arange(program.size) < protected) + 2 * program.weighs_f + (program.ridge > 0)
     swapped = claim[_entries(program, found, 1).variable] > claim[_entries(program, found, 0).variable]
     return _entries(program, found, 1 * swapped), _entries(program, found, 1 - swapped)
 
@@ -178,21 +177,25 @@ def _pairs(program: Program, protected: int, removable: Array) -> tuple[Pivots, 
 def _substitute(program: Program, protected: int, removable: Array) -> tuple[Step, Program] | None:
     """In an equality of two variables, one follows from the other, and passes its bounds on."""
     stays, goes = _pairs(program, protected, removable)
-    count = len(stays.equality)
-    return _paired("substituted", program, stays, goes, np.ones(count), np.zeros(count)) if count else None
+    if not (count := len(stays.equality)):
+        return None
+    if (both := program.weighs_f[goes.variable] & (stays.variable >= protected)).any() and (
+        merged := _merge(program, stays.chosen(both), goes.chosen(both))
+    ):
+        return merged
+    return _paired("substituted", program, stays, goes, np.ones(count), np.zeros(count))
 
 
-def _merge(program: Program, protected: int, removable: Array) -> tuple[Step, Program] | None:
+def _merge(program: Program, stays: Pivots, goes: Pivots) -> tuple[Step, Program] | None:
     """Two variables of an equality that weigh f alike give way to their joint weight, as in the pinball's α."""
-    stays, goes = _pairs(program, protected, removable)
     weights = program.function_weights()
     first, second = weights[stays.variable], weights[goes.variable]
     size, leading = sparse.largest(first), sparse.first_entries(first)[1]
-    ratio = sparse.first_entries(second)[1] / np.where(size > 0, leading, np.inf)
+    ratio = sparse.first_entries(second)[1] / leading
     unlike = sparse.largest(second - sparse.rescaled(first, ratio)) > sparse.ROUNDING * sparse.largest(second)
     # The joint weight is size·(u_stays + ratio·u_goes), and the equality gives u_goes.
     gain = 1 - ratio * stays.coefficient / goes.coefficient
-    alike = (ratio != 0) & ~unlike & (np.abs(gain) > 1e-8) & (stays.variable >= protected)
+    alike = ~unlike & (np.abs(gain) > 1e-8)
     if not alike.any():
         return None
     stays, goes, ratio, gain = stays.chosen(alike), goes.chosen(alike), ratio[alike], gain[alike]

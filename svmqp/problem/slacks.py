@@ -1,8 +1,9 @@
 """Rewrites a primal's slack variables so that each one's stationarity is an equality of two multipliers.
 
 Substitution then turns those equalities into bounds and ridges. A slack here is a variable that some inequalities
-push up, and that otherwise has only a lower bound and a cost of its own. Three rules apply:
+push up, and that otherwise has only a lower bound and a cost of its own. Four rules apply:
 
+- Two inequalities that are exact opposites become one equality, since their multipliers could grow together.
 - Of several bounds on one side of a variable, only the tightest stays.
 - A slack shared by two inequalities that cannot both bind, as in the ε-tube, becomes one slack for each.
 - A lower bound goes if the slack's cost is no less below it, as in the squared hinge.
@@ -44,6 +45,7 @@ class Slacks:
     """`rows` is the `stated` primal after the rules. Only the columns marked `plain` are touched."""
 
     def __init__(self, stated: Rows, plain: Array) -> None:
+        self._opposite, stated = _with_equalities(stated)
         G, self.stated = stated.G, stated
         column, self._entry = sparse.first_entries(G)
         self._column, width = column, G.shape[1]
@@ -95,6 +97,8 @@ class Slacks:
     def _exclusive(self, links: sp.csr_array, columns: Array) -> Shared:
         """Those of the slacks whose two rows cannot both exceed 0 while the slack is at its least value."""
         G, count, at = self.stated.G, len(columns), np.arange(len(columns))
+        if not count:
+            return Shared(at, at, at, np.zeros(0), at)
         first, second = (links.indices[links.indptr[columns] + which] for which in (0, 1))
         itself = sparse.matrix(1.0, at, columns, (count, G.shape[1]))
         rests = [sp.csr_array(G[rows] - G[rows].multiply(itself)) for rows in (first, second)]
@@ -102,7 +106,9 @@ class Slacks:
         unbounded = 1.0 * ((self._floor.row < 0) & (self._ceiling.row < 0))
         sizes = [abs(rest) @ unbounded for rest in rests]
         weight = np.divide(sizes[0], sizes[1], out=np.ones(count), where=(sizes[0] > 0) & (sizes[1] > 0))
-        combined = sparse.product(sp.hstack([sp.eye_array(count), sp.diags_array(weight)]), sp.vstack(rests))
+        combined = sparse.product(
+            sp.hstack([sp.eye_array(count), sp.diags_array(weight)], format="csr"), sparse.stack(rests, G.shape[1])
+        )
         ends = np.where(combined.data > 0, self._ceiling.value[combined.indices], self._floor.value[combined.indices])
         offsets = [
             self.stated.h[rows] + links.data[links.indptr[columns] + which] * self._least[columns]
@@ -151,4 +157,20 @@ class Slacks:
             miss, columns = stated.cost + multipliers @ stated.G, touched[bounds.row[touched] >= 0]
             rows = bounds.row[columns]
             multipliers[rows] = np.maximum(multipliers[rows] - miss[columns] / self._entry[rows], 0)
+        first, second = self._opposite
+        multipliers[first], multipliers[second] = np.maximum(multipliers[first], 0), np.maximum(-multipliers[first], 0)
         return values, multipliers
+
+
+def _with_equalities(rows: Rows) -> tuple[Array, Rows]:
+    """The pairs of opposite inequalities, one in each column, and the rows with an equality in place of each pair."""
+    keys = rows.G @ np.cos(np.arange(rows.G.shape[1]) + 0.5) + np.e * rows.h
+    rising, falling = (np.flatnonzero(rows.is_inequality & (sign * keys > 0)) for sign in (1, -1))
+    _, first, second = np.intersect1d(keys[rising], -keys[falling], return_indices=True)
+    pairs = np.sort([rising[first], falling[second]], axis=0)
+    if not pairs.size:
+        return pairs, rows
+    pairs = pairs[:, (sparse.largest(rows.G[pairs[0]] + rows.G[pairs[1]]) == 0) & (rows.h[pairs].sum(axis=0) == 0)]
+    rows = rows.voided(np.bincount(pairs[1], minlength=len(keys)) > 0)
+    rows.lower[pairs[0]] = -np.inf
+    return pairs, rows

@@ -61,8 +61,9 @@ def first_entries(M: sp.csr_array) -> tuple[Array, Array]:
 def product(A: sp.csr_array, B: sp.csr_array) -> sp.csr_array:
     """AB, without the entries that cancel."""
     P = sp.csr_array(A @ B)
-    P = sp.csr_array(P.multiply(abs(P) > ROUNDING * (abs(A) @ abs(B))))
-    P.eliminate_zeros()
+    if P.nnz < np.diff(B.indptr)[A.indices].sum():  # some entry is a sum
+        P = sp.csr_array(P.multiply(abs(P) > ROUNDING * (abs(A) @ abs(B))))
+        P.eliminate_zeros()
     P.sort_indices()
     return P
 
@@ -71,8 +72,8 @@ def affine(M: sp.sparray, x: Array, offset: Array) -> Array:
     """Mx + offset, with exact zeros where the terms cancel."""
     if not x.any():
         return offset
-    values, terms = M @ x + offset, abs(M) @ np.abs(x) + np.abs(offset)
-    count = np.diff(sp.csr_array(M).indptr)
+    M = sp.csr_array(M)
+    values, terms, count = M @ x + offset, abs(M) @ np.abs(x) + np.abs(offset), np.diff(M.indptr)
     return np.where(np.abs(values) <= ROUNDING * np.sqrt(count) * terms, 0.0, values)
 
 

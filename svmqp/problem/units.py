@@ -61,8 +61,8 @@ def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolut
     """The spread of values that f is to follow: the median absolute deviation, scaled like a standard deviation.
 
     Where most values are equal or nearly so, that is no scale at all. The others then give one, but only up to
-    `reach`, which is how far one row can move f, or up to a `resolution` that the user chose, such as ε.
-    `movable` says that an intercept absorbs any level.
+    `reach`, which is how far one row can move f, or up to a `resolution` that the user chose, such as ε. Neither
+    may pass the standard deviation. `movable` says that an intercept absorbs any level.
     """
     if not weights.all():
         values, weights = values[weights > 0], weights[weights > 0]
@@ -70,12 +70,14 @@ def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolut
     deviation = np.abs(values - centre)
     if not (largest := float(deviation.max())):
         return Scale(abs(centre) or 1.0, 0.0)
-    spread = min(quantile(deviation, weights, 0.5) / _NORMAL_MAD, largest)
+    spread = quantile(deviation, weights, 0.5) / _NORMAL_MAD
     followed = min(largest, reach or largest)
     if not spread:
         apart = deviation > 0
         spread = min(quantile(deviation[apart], weights[apart], 0.25), followed)
-    unit = max(spread, min(resolution, largest), _TAILS * followed)
+    share, offsets = weights / weights.sum(), (values - centre) / largest  # their squares neither overflow nor vanish
+    standard = largest * float(share @ (offsets - share @ offsets) ** 2) ** 0.5
+    unit = max(min(max(spread, resolution), standard), _TAILS * followed)
     if movable and abs(centre) > _FAR * unit:
         return Scale(unit, centre)
     return Scale(max(unit, _RESOLVED * abs(centre)), 0.0)
@@ -89,7 +91,7 @@ def derived_unit(program: Program, intercepts: Array) -> tuple[Unit, Array | Non
     """
     sizes, width = signed_sizes(program), program.upper - program.lower
     targets = -program.linear / sizes
-    weighs = (np.diff(program.function_weights().indptr) > 0) & (width > 0)
+    weighs = program.weighs_f & (width > 0)
     is_loss = weighs & ((width < np.inf) | (program.ridge > 0))
     is_missed = weighs & np.where(program.linear < 0, program.upper > 0, (program.linear > 0) & (program.lower < 0))
     moves = [float(np.median(term.operator.diagonal)) / term.penalty for term in program.functions if term.operator]
