@@ -158,12 +158,12 @@ def test_checkpoints_of_version_0_1_still_fit_their_problems(tmp_path):
     duals = [
         sq.c_svc(X, t > 1, kernel, loss="squared_hinge").monotone(0, X[:2], step=1),
         sq.epsilon_svr(X, t + 1e6, kernel).known_values(X[:1] + 1, 1e6),
-        sq.nu_svc(X, t > 1, kernel).constrain(X[:2], [1, 3], -1, 1),
+        sq.nu_svc(X, t > 1, kernel, 0.9).constrain(X[:2], [1, 3], -1, 1),
     ]
     fingerprints = [
         "d7e25eff38f5a906aef34d26b431fc5b192aa26b5a84ed8f2e1af70187b9e7f8",
         "bd8699a265d8a4d5bbf70c5467bb0d71ad8398a19c16544aeceb8a270b9dd5f8",
-        "a856bc90b9ed4ab45c3d020284e46a7a8e9ead54dda648072a851c970af52f56",
+        "c73df7f7c478362d6cb8f139d1173bbe4231f54d3b5f4027e1b2cc1cb164871a",
     ]
     for dual, fingerprint, size in zip(duals, fingerprints, [14, 26, 14]):
         np.savez(tmp_path / "state.npz", alpha=np.full(size, 0.5), fingerprint=fingerprint)

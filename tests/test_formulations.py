@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from primals import solve_primal
 from problems import ESTIMATORS, FORMS, close, example, fresh
@@ -88,3 +89,17 @@ def test_class_weights_are_sample_weights(class_weight):
     problem = example().rows(np.r_[0:20:2, 1:60:2])
     weighted = problem.but(weights=np.where(problem.y > 0, 2.0, 2 / 3))
     weighted.check(sq.c_svc(problem.X, problem.y, problem.kernel, 2.0, class_weight=class_weight).solve())
+
+
+def test_the_table_keeps_a_data_frames_index():
+    problem = example("epsilon_svr", 20)
+    frame = pd.DataFrame(problem.X, index=[f"row {at}" for at in range(20)])
+    assert sq.epsilon_svr(frame, problem.y).solve("smo").table().index.tolist() == 2 * frame.index.tolist()
+
+
+def test_a_hard_tube_holds_every_target_or_is_refused():
+    problem = example("epsilon_svr", 20)
+    model = sq.epsilon_svr(problem.X, problem.y, sq.RBF(1), C=np.inf).solve().model
+    assert np.abs(model.predict(problem.X) - problem.y).max() == pytest.approx(0.1)
+    with pytest.raises(sq.InfeasibleError, match="no function stays within epsilon=0.1"):
+        sq.epsilon_svr(problem.X, problem.y, C=np.inf).solve()

@@ -173,6 +173,7 @@ QUADRATIC = {
     "overlapping points": single(plus(lambda f: cp.hstack([cp.abs(f(X[:24]) - t[:24]), cp.pos(f(X[12:]) - t[12:])]))),
     "sparse points": single(plus(lambda f: cp.pos(1 - cp.multiply(y, f(sp.csr_array(X)))))),
     "penalised intercept": single(lambda f: ((f.norm_squared() + f.intercept**2) / 2 + cp.sum(hinge(f)), [])),
+    "margin variance": single(lambda f: (f.norm_squared() + cp.var(cp.multiply(y, f(X))) + cp.sum(hinge(f)), [])),
     "manifold": single(lambda f: (f.norm_squared() + cp.quad_form(f(X), LAPLACIAN) / 9 + cp.sum(hinge(f)), [])),
     "bounded intercept": constrained(lambda f: [f.intercept >= 0.7]),
     "fixed intercept": constrained(lambda f: [f.intercept == -1]),

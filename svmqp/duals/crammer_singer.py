@@ -1,7 +1,5 @@
 """Crammer and Singer's multiclass SVM, derived from its primal."""
 
-from collections.abc import Mapping
-
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +12,7 @@ from ..problem.function import Function, Values
 from ..problem.space import Space, checked_points
 from ..support.checks import as_number
 from ..support.items import Data
+from .constructors import ClassWeight
 from .dual import Dual
 from .training import weighted_labels
 
@@ -46,7 +45,7 @@ def crammer_singer(
     C: float = 1.0,
     *,
     sample_weight: ArrayLike | None = None,
-    class_weight: Mapping[object, float] | str | None = None,
+    class_weight: ClassWeight = None,
     intercept: bool = False,
 ) -> Dual:
     """min ½ Σₖ‖wₖ‖² + C Σᵢ maxₖ (fₖ(xᵢ) + [k ≠ yᵢ] − f_yᵢ(xᵢ)). The label is the class of the largest fₖ.

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from os import PathLike
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +20,7 @@ from ..problem.formulation import Formulation
 from ..solve import Backend, Iterate, Job, Jobs, Plan, Progress, Request, plan
 from ..support.checks import as_array, as_number, as_vector
 from ..support.errors import InputError
-from . import bounds, forms, parameters
+from . import bounds, forms, parameters, whatif
 from .completion import completed
 from .solving import resumed, solve_form
 
@@ -73,6 +74,8 @@ class Dual:
     fixed: Mapping[int, Array] = field(default_factory=dict)
     _family: Family = field(default_factory=Family)
     _memory: Memory = field(default_factory=Memory, init=False)
+    what_if: ClassVar[ModuleType] = whatif
+    """The functions behind a solution's what-if methods, which solve duals and so lie in this layer."""
 
     @property
     def formulation(self) -> Formulation:

@@ -105,8 +105,9 @@ def _refuse_contradiction(form: Formulation, kkt: Certificate) -> None:
     size = np.abs(kkt.beta)
     hard, soft = size[is_hard].max(initial=0.0), size[~is_hard].max(initial=0.0)
     slope = form.qp.linear * kkt.beta
-    descends = slope.sum() < -1e-9 * np.abs(slope).sum() or form.normalised  # there the bounds lower ρ instead
-    if descends and hard > soft / _CARRIES and (soft > 0 or kkt.floor > MEANINGLESS):
+    # A flat ray shows no contradiction, but in a ν-SVC the bounds act through ρ and have no slope.
+    is_sloped = abs(slope.sum()) > 1e-9 * np.abs(slope).sum() or form.normalised
+    if is_sloped and hard > soft / _CARRIES and (soft > 0 or kkt.floor > MEANINGLESS):
         raise _unbounded(form, ray)
 
 

@@ -122,11 +122,10 @@ class Reading:
         form, kkt = self.form, self.kkt
         directions = [form.intercept] if form.lowering is None else [each.intercept for each in form.outputs]
         offsets = [float(self.multipliers @ direction) / self.scale for direction in directions]
-        if form.task == "novelty" and kkt.ok and form.edits is None:
+        if form.task == "novelty" and kkt.ok:
             # Within the tolerance, take the b at which no point on the boundary counts as an outlier.
             rises = self.variables[: form.n_alpha] < form.plain.qp.upper
-            offsets[0] += -self.residuals[: form.n_alpha][rises].min(initial=0.0)
-        if form.task == "novelty" and kkt.ok:
+            offsets[0] += -self.edited.residuals[: form.n_alpha][rises].min(initial=0.0)
             offsets[0] += 1e-13 * float(np.abs(kkt.curvature).max())
         return offsets
 

@@ -3,10 +3,12 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, overload
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from ..kkt import Certificate
 from ..kkt.unique import is_unique
@@ -34,10 +36,25 @@ class Undefined(InputError, AttributeError):
 class Posed(Protocol):
     """What a solution needs of its `Dual`, which lies in a higher layer."""
 
+    what_if: ClassVar[ModuleType]
+
     @property
     def formulation(self) -> Formulation: ...
 
     def name_of(self, item: object) -> str | None: ...
+
+
+class LeftOut(Protocol):
+    """What a model that is trained on all the other rows says of each row."""
+
+    @property
+    def errors(self) -> Array: ...
+
+    @property
+    def decision_values(self) -> Array: ...
+
+    @property
+    def predictions(self) -> Array: ...
 
 
 D = TypeVar("D", bound=Posed, covariant=True)
@@ -127,7 +144,7 @@ class Solution(Generic[D]):
 
         answers = self.reading.answers
         if isinstance(item, cp.Constraint):
-            return answers.get(item.id)
+            return answers.get(item.id) if item.size else np.zeros(item.shape)
         if not isinstance(item, cp.Expression):
             return None
         known = {**self.formulation.parameter_values, **answers}
@@ -294,10 +311,30 @@ class Solution(Generic[D]):
             return np.zeros(0)
         return form.bounds_on_f.prices(self.reading.variables[form.n_alpha :]) * self.scale
 
+    def leave_one_out(self) -> LeftOut:
+        """What n refits would say of each row that they leave out."""
+        return self.dual.what_if.leave_one_out(self)
+
+    def derivative(self, Z: ArrayLike, name: str, side: str = "right") -> Array:
+        """∂f(Z)/∂name, for "C", "nu", "epsilon", a kernel's parameter, a cvxpy Parameter, or "sample_weight"."""
+        return self.dual.what_if.derivative(self, Z, name, side)
+
+    def influential_rows(self, x: ArrayLike, count: int = 10) -> "pd.DataFrame":
+        """The training rows behind f at one point, strongest first."""
+        return self.dual.what_if.influential_rows(self, x, count)
+
+    def with_rows(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """The certified solution with these rows appended."""
+        return self.dual.what_if.with_rows(self, X, y, sample_weight)
+
+    def without_rows(self, rows: ArrayLike) -> Self:
+        """The certified solution without these rows, given as indices or a mask."""
+        return self.dual.what_if.without_rows(self, rows)
+
     def table(self) -> "pd.DataFrame":
         """A pandas DataFrame with each variable's row, y, α, state, f(x), slack and four KKT residuals.
 
-        A derived dual's has each variable's term or constraint, and its entry there.
+        If X was a DataFrame, the table keeps its index. A derived dual's has each variable's term or constraint, and its entry there.
         """
         form, reading = self.formulation, self.reading
         table = self.kkt.table().iloc[: len(reading.variables)].copy()
@@ -314,6 +351,9 @@ class Solution(Generic[D]):
             table.insert(1, "y", np.r_[form.training.y[row], beyond])
         for name, values in ("slack", self.slack), ("f", self.decision_values):
             table.insert(table.columns.get_loc("state") + 1, name, np.r_[values[row], beyond])
+        if (index := form.training.index) is not None:
+            labels = index[form.training.rows[row]]
+            table.index = [*labels, *[None] * len(beyond)] if len(beyond) else labels
         return table
 
     def facts(self) -> dict[str, str]:

@@ -14,6 +14,8 @@ from .space import Space
 from .standardise import Scaling, standardise
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from .bounds import FunctionBounds
     from .derive import Derivation
     from .edits import LoweredEdits
@@ -34,6 +36,8 @@ class Training:
     weights: Array
     y: Array | None = None
     classes: Array | None = None
+    index: "pd.Index | None" = None
+    """The labels of the Gram matrix's points, if they came as a DataFrame."""
 
     @property
     def n(self) -> int:

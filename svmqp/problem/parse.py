@@ -13,10 +13,11 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.affine.binary_operators import DivExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.broadcast_to import broadcast_to
 from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.transpose import transpose
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.huber import HuberAtom
@@ -35,6 +36,7 @@ Source: TypeAlias = cp.Expression | cp.Constraint
 # Each entry of these atoms depends on one entry of each argument, so they can be applied to a maximum's pieces.
 _ENTRYWISE = (AddExpression, NegExpression, cp.multiply, DivExpression, Promote, broadcast_to)
 _ENTRYWISE += (index, special_index, cp.reshape, transpose)  # type: ignore[assignment]
+_LONG = 30  # entries of a sum, and rows, from which the sum gets a variable of its own
 _UNSUPPORTED = ("complex", "imag", "hermitian", "sparsity")
 
 
@@ -109,6 +111,8 @@ class Statement:
             return e
         if isinstance(e, AffAtom):
             args = [self._affine(arg, priced) for arg in e.args]
+            if isinstance(e, Promote) and not priced and e.size > _LONG and _is_long_sum(args[0]):
+                args = [self._named(args[0], e.args[0])]
             return e if all(new is old for new, old in zip(args, e.args)) else e.copy(args)
         if priced and (cost := self._quadratic(e)) is not None:
             return cost
@@ -134,6 +138,12 @@ class Statement:
     def _new(self, shape: tuple[int, ...], source: Source) -> cp.Variable:
         variable = cp.Variable(shape)
         self.unknowns[variable.id] = Unknown(variable, source)
+        return variable
+
+    def _named(self, value: cp.Expression, source: Source) -> cp.Variable:
+        """A new variable that equals a value. Repeating a long sum, such as a mean, in many rows would be dense."""
+        variable = self._new(value.shape, source)
+        self.parts.append(Part("equality", value - variable, source))
         return variable
 
     def _quadratic(self, e: cp.Expression) -> cp.Expression | None:
@@ -226,6 +236,11 @@ def _entry_by_entry(constraint: cp.Constraint) -> cp.Expression:
         if isinstance(large, cp.min) and not small.variables():
             return small - large.args[0]
     return constraint.expr
+
+
+def _is_long_sum(e: cp.Expression) -> bool:
+    adds = isinstance(e, (Sum, MulExpression)) and not isinstance(e, cp.multiply)
+    return any((adds and arg.size > _LONG and bool(arg.variables())) or _is_long_sum(arg) for arg in e.args)
 
 
 def _direction(atom: cp.Expression) -> int:
