@@ -334,7 +334,8 @@ class Solution(Generic[D]):
     def table(self) -> "pd.DataFrame":
         """A pandas DataFrame with each variable's row, y, α, state, f(x), slack and four KKT residuals.
 
-        If X was a DataFrame, the table keeps its index. A derived dual's has each variable's term or constraint, and its entry there.
+        If X was a DataFrame, the table keeps its index.
+        A derived dual's has each variable's term or constraint, and its entry there.
         """
         form, reading = self.formulation, self.reading
         table = self.kkt.table().iloc[: len(reading.variables)].copy()
