@@ -256,6 +256,15 @@ def test_a_slice_shows_smo_s_real_steps(make):
     assert "slice" in note(ax)
 
 
+def test_a_constraint_on_f_adds_its_multiplier_to_the_set():
+    dual = sq.c_svc([[0], [2]], [0, 1]).constrain([[1]], [3], lower=1.5)
+    ax, solution = plots.plot_feasible_set(dual, axes()), dual.solve("smo")
+    names = ["α₀", "α₁", "multiplier 0 of the constraints on f"]
+    shown = [names.index(ax.get_xlabel()), names.index(ax.get_ylabel())]
+    np.testing.assert_allclose(drawn(ax, "optimum")[0], solution.reading.variables[shown], atol=1e-9)
+    assert ax.collections[0].levels[0] == pytest.approx(solution.objective, abs=0.02)
+
+
 def test_two_points_give_a_parabola():
     alpha, objective = drawn(plots.plot_feasible_set(sq.c_svc([[0], [2]], [0, 1]), axes()), "feasible set").T
     np.testing.assert_allclose(objective, 2 * alpha**2 - 2 * alpha, atol=1e-12)

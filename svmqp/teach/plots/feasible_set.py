@@ -7,10 +7,11 @@ import scipy.linalg
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
+from scipy.optimize import linprog
 
 from ...duals import Dual
+from ...problem.formulation import Formulation
 from ...problem.qp import QP
-from ...solve.feasible import feasible
 from ...support.errors import InputError
 from ..problem import variable_name
 from ..source import Naming, Source
@@ -29,7 +30,12 @@ def plot_feasible_set(dual: Subject, ax: Axes | None = None, *, source: Source |
     Three points give the whole set. More give its slice through SMO's start and the optimum.
     """
     dual = as_dual(dual)
-    if not isinstance(dual, Dual) or dual.formulation.lowering is not None or dual.formulation.qp.size > _VARIABLES:
+    if (
+        not isinstance(dual, Dual)
+        or dual.is_edited
+        or dual.formulation.derivation
+        or dual.formulation.qp.size > _VARIABLES
+    ):
         raise InputError(
             f"The feasible set is drawn for one built-in, unedited dual with at most {_VARIABLES} variables; "
             "use a few points, or plot_convergence for a larger problem."
@@ -44,16 +50,17 @@ def plot_feasible_set(dual: Subject, ax: Axes | None = None, *, source: Source |
         raise InputError("Only one α is feasible here, so there is no set to draw; add a point, or lower nu.")
     # Two of the variables serve as coordinates, so that the axes read as α itself.
     shown = np.sort(scipy.linalg.qr(basis.round(9), pivoting=True)[2][: len(basis)])
-    basis = np.linalg.solve(basis[:, shown] * form.signs[shown], basis)
-    at, goal = (path * form.signs)[:, shown], (optimum * form.signs)[shown]
+    scales = (form.signs if form.lowering is None else form.lowering.scaling.scales)[shown]
+    basis = np.linalg.solve(basis[:, shown] * scales, basis)
+    at, goal = path[:, shown] * scales, optimum[shown] * scales
     origin, hessian = optimum - goal @ basis, qp.hessian()
 
     def objective(places: Array) -> Array:
         beta = origin + places @ basis
         return (beta * (beta @ hessian / 2 + qp.linear)).sum(axis=-1) + qp.constant
 
-    ax, labels = style.axes(ax), [variable_name(form, variable, Naming(source or Source())) for variable in shown]
-    corners = _corners(qp, origin, basis, reach)
+    ax, labels = style.axes(ax), [_name(form, variable, Naming(source or Source())) for variable in shown]
+    corners = _corners(qp, origin, basis, reach * np.abs(scales).max())
     notes = ["Lower is better."]
     if dimension == 1:
         line = np.linspace(corners.min(), corners.max(), 200)[:, None]
@@ -81,8 +88,10 @@ def _iterates(dual: Dual, iterations: int) -> Array:
 
 def _plane(qp: QP, optimum: Array, path: Array, reach: float) -> tuple[Array, int]:
     """Up to two directions from the optimum, towards the iterates if they differ, and the set's dimension."""
-    box = np.maximum(qp.lower, -reach), np.minimum(qp.upper, reach)
-    others = np.array([feasible(qp, beta) for beta in np.random.default_rng(0).uniform(*box, (4 * qp.size, qp.size))])
+    box = np.clip(np.c_[qp.lower, qp.upper] / reach, -1, 1)
+    directions = np.random.default_rng(0).normal(size=(4 * qp.size, qp.size))
+    corners = (linprog(each, A_eq=qp.A, b_eq=qp.totals / reach, bounds=box) for each in directions)
+    others = np.array([optimum, *(reach * corner.x for corner in corners if corner.success)])
     basis = np.zeros((0, qp.size))
     for candidates in (path[:1], path, path, others, others):
         rest = (candidates - optimum) @ (np.eye(qp.size) - basis.T @ basis)
@@ -132,3 +141,9 @@ def _draw_steps(ax: Axes, at: Array, away: Array, iterations: int) -> style.Key:
     if away.any():
         key["step off this slice"] = ax.plot(*at[away].T, "o", mfc=style.paper(ax), mec=style.RED, ms=5, zorder=5)[0]
     return key
+
+
+def _name(form: Formulation, variable: int, naming: Naming) -> str:
+    if variable >= form.n_alpha:
+        return f"multiplier {variable - form.n_alpha} of the constraints on f"
+    return variable_name(form, variable, naming)
