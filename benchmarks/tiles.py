@@ -1,4 +1,4 @@
-"""Times the kernel tiles with each of their constants in `compute/costs.py` halved and doubled.
+"""Times the kernel tiles with the sizes of their pieces, from `compute/costs.py`, halved and doubled.
 
     python benchmarks/tiles.py [CONSTANT ...]
 

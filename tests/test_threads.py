@@ -6,8 +6,10 @@ import time
 from functools import cache
 
 import joblib
+import numpy as np
 import pytest
 
+import svmqp as sq
 from svmqp.compute import jit, threads
 from svmqp.compute.spread import goes_to_joblib, spread
 
@@ -64,3 +66,15 @@ def test_threads_join_in_once_the_process_compiles(six_cores, monkeypatch):
         order, compiled, workers = zip(*threads.share(task, range(20)))
     assert order == tuple(range(20)) and compiled == (False,) * 2 + (True,) * 18
     assert set(workers[:3]) == {worker(0)} and len(set(workers)) > 1
+
+
+def test_the_class_pairs_of_a_dask_array_stay_out_of_joblib_s_dask_backend(monkeypatch):
+    da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y = np.digitize(X[:, 0], [-0.5, 0.5])
+    expected = sq.SVC(tol=1e-8).fit(X, y).decision_function(X)
+    monkeypatch.setattr(joblib, "Parallel", lambda **_: pytest.fail("each pair would wait for its own worker"))
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(n_workers=2, threads_per_worker=1, **local), joblib.parallel_config(backend="dask"):
+        model = sq.SVC(tol=1e-8).fit(da.from_array(X, chunks=(100, 3)), y)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-6)

@@ -58,7 +58,8 @@ STACKED_VARIABLES = 600
 THREADED_VARIABLES = 600
 """Variables of a narrow problem from which solving several on threads pays; below that, threads queue for Python."""
 
-# The tiles. Sizes that name a cache follow from its size. `benchmarks/tiles.py` times each constant halved and doubled.
+# The tiles. Sizes that name a cache follow from its size, and the rest were set by timing fits. `benchmarks/tiles.py`
+# times the tiles with the sizes of their pieces halved and doubled.
 
 ENTRY_WORK = 12
 """What a kernel value costs besides its sum over the features."""
@@ -114,7 +115,8 @@ They are rounded up from the times of those same products, so that a doubtful ca
 SCREENED_WORK = 1e9
 """The work of a prediction from which a float32 pass, and then a float64 one over the doubtful rows, pays."""
 
-# Running uncompiled. `benchmarks/first_run.py` measures these.
+# Running uncompiled. `benchmarks/first_run.py` times whole processes, and sets what small fits take beside what these
+# make them count; the two agree to a factor of about two.
 
 LARGE_JOB_SECONDS = 1.0
 """About twice what it takes to import numba and load a fit's machine code from the disk.
