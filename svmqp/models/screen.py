@@ -21,8 +21,9 @@ def screened(w: RKHSFunction, offset: float, X: Matrix) -> Array | None:
     A float32 value stands only if it is further from zero than a worst-case bound on its error.
     """
     kernel, Z = w.kernel, w.points
-    dense = isinstance(X, np.ndarray) and isinstance(Z, np.ndarray)
-    if type(kernel) is not RBF or not dense or len(X) * len(Z) * (X.shape[1] + costs.ENTRY_WORK) < costs.SCREENED_WORK:
+    if type(kernel) is not RBF or not isinstance(X, np.ndarray) or not isinstance(Z, np.ndarray):
+        return None
+    if len(X) * len(Z) * (X.shape[1] + costs.ENTRY_WORK) < costs.SCREENED_WORK:
         return None
     if not jit.compiles(len(X) * len(Z) * (costs.NUMPY_ENTRY_SECONDS + X.shape[1] * costs.NUMPY_TERM_SECONDS)):
         return None  # numpy gains nothing from float32
