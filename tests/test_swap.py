@@ -25,6 +25,7 @@ EXPECTED = {  # the start of a test's name, and its row in the table of differen
     "test_sparse_precomputed": "Sparse input",
     "test_svc_invalid_break_ties_param": "Ties",
     "test_svc_ovr_tie_breaking": "Ties",
+    "test_custom_kernel_not_array_input": "Callable kernels",  # its kernel is right only if both sets are the same
     "test_svr_errors": "Callable kernels",
     r"test_n_iter_libsvm\[.*(OneClassSVM|NuSVC)": "Degenerate fits",
     r"test_sparse_oneclasssvm\[\w+-(linear-X_train[02]|(poly|sigmoid)-X_train0)": "Degenerate fits",
@@ -37,7 +38,8 @@ def test_scikit_learns_tests_fail_only_for_listed_differences(tmp_path):
     command += ["-k", "not linearsv and not linear_sv and not liblinear", "--pyargs"]
     command += ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
     path = os.pathsep.join([str(TESTS), *filter(None, sys.path)])
-    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path})
+    environment = os.environ | {"PYTHONPATH": path, "SVMQP_COMPILE": "always"}
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
     outcomes = re.findall(r"^(PASSED|FAILED|ERROR) \S*::(\S+)", done.stdout, re.MULTILINE)
     failed = [name for outcome, name in outcomes if outcome != "PASSED"]
     assert [name for name in failed if not re.match("|".join(EXPECTED), name)] == []
