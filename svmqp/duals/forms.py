@@ -3,16 +3,20 @@
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from ..problem.formulation import Formulation, Training
 from ..problem.qp import QP, Unit
-from ..problem.units import quantile, representatives, scale_of, typical_squared_distance
+from ..problem.units import representatives, scale_of, typical_diagonal, typical_squared_distance
 from ..support.checks import as_flag, as_number
 from ..support.errors import InfeasibleError, InputError, PrecisionError, Remedy
 
 Array = np.ndarray
+
+_TWINS = np.array([1.0, -1.0])
+"""The signs of α and α* in a regression."""
 
 _WEIGHTLESS = 1e-150
 """The C × weight below which the squared hinge leaves a row out, since its ridge's square would overflow."""
@@ -113,9 +117,12 @@ def _regression(
     **rest: Any,
 ) -> Formulation:
     """α for targets above the tube, then α* for those below it, with `costs` as their caps."""
-    signs, epsilon = np.repeat([1.0, -1.0], data.n), parameters.get("epsilon", 0.0)
-    own = quantile(data.gram.diagonal[data.rows], data.weights, 0.5)
-    reach = max(costs) * min(1.0, float(data.weights.max())) * own if own else 0.0
+    signs, epsilon = _TWINS.repeat(data.n), parameters.get("epsilon", 0.0)
+
+    def reach() -> float:
+        own = typical_diagonal(data.gram, data.rows, data.weights)
+        return max(costs) * min(1.0, float(data.weights.max())) * own if own else 0.0
+
     unit, level = scale_of(data.targets, data.weights, reach, bool(totals), epsilon)
     cap = np.concatenate([_caps(data, cost) for cost in costs])
     qp = _qp(data, signs, cap, tube(data.targets - level, epsilon), totals, unit=Unit(unit))
@@ -192,7 +199,7 @@ def _ball_unit(data: Training) -> Unit:
     sample = representatives(data.gram, live, data.weights[data.weights > 0])
     K, diagonal = data.gram.block(sample, sample), data.gram.diagonal[live]
     spread = typical_squared_distance(K) / 4 or float(K.diagonal().min()) or 1.0
-    narrow = np.ptp(diagonal) == 0 and K.min() >= 0 and diagonal[0] > 0
+    narrow = diagonal.min() == diagonal.max() and K.min() >= 0 and diagonal[0] > 0
     return Unit(spread, np.array([[diagonal[0] / 2, -1.0]]) if narrow else None)
 
 
@@ -206,6 +213,10 @@ FORMS: dict[str, Callable[..., Formulation]] = {
     "one_class": one_class,
     "svdd": svdd,
 }
+
+
+_CONFIRMED: WeakSet[Formulation] = WeakSet()
+"""Formulations that `rebuilt` has found unaltered, so that a path tests its own only once."""
 
 
 def is_built_in(form: Formulation) -> bool:
@@ -232,9 +243,10 @@ def rebuilt(form: Formulation, changes: Mapping[str, object]) -> Formulation:
     """A built-in formulation with other values of some parameters."""
     if changes.get("intercept") not in (None, form.parameters.get("intercept")):
         raise InputError("The intercept decides how the features are centred; build a new dual to change it.")
-    if not is_built_in(form):
+    if form not in _CONFIRMED and not is_built_in(form):
         raise InputError(
             f"This {form.title} formulation was altered by hand, and another {', '.join(changes)} would undo that; "
             "state the problem as a Primal, with a cp.Parameter for what is to vary."
         )
+    _CONFIRMED.add(form)
     return FORMS[form.name](form.training, **{**form.parameters, **changes})

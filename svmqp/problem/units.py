@@ -1,5 +1,7 @@
 """Robust sizes for the tolerance's unit. No minority of rows inflates them, and the rows' order does not matter."""
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +21,8 @@ Array = np.ndarray
 _NORMAL_MAD = 0.6745
 """The median absolute deviation of a standard normal variable."""
 
-_MIDDLE = np.array([0.5 - 1e-12, 0.5 + 1e-12])
-"""Half of the weight, give or take the rounding of its sum."""
+_TIE = 1e-12
+"""A share of the weight that is within the rounding of its sum."""
 
 _TAILS = 1e-6
 """Deviations below this share of the largest that f can follow, such as the tails of a bump, set no scale."""
@@ -31,8 +33,8 @@ _FAR = 1e4
 _RESOLVED = 1e-9
 """The least unit, as a share of a level that stays in the residuals and is rounded with them."""
 
-_SAMPLE = 64
-"""Points from which the spread in feature space is estimated."""
+_SAMPLE = (np.arange(32) + 0.5) / 32
+"""The quantiles of the points from which the spread in feature space is estimated."""
 
 
 class Scale(NamedTuple):
@@ -42,45 +44,50 @@ class Scale(NamedTuple):
     level: float
 
 
-def quantile(values: Array, weights: Array, share: float) -> float:
-    """The least value with at least that share of the weight at or below it. A weight equals repeating a value."""
+def _quantiles(values: Array, weights: Array | None, shares: tuple[float, ...]) -> list[float]:
+    """For each share, the least value with that share of the weight at or below it. A weight equals repeats."""
+    if weights is None:
+        ordered = np.sort(values)
+        return [ordered.item(math.ceil(share * len(values)) - 1) for share in shares]
     order = values.argsort()
     cumulative = weights[order].cumsum()
-    return float(values[order[cumulative.searchsorted(share * (1 - 1e-12) * cumulative[-1])]])
+    return values[order[cumulative.searchsorted(np.multiply(shares, cumulative[-1]))]].tolist()
 
 
-def median(values: Array, weights: Array) -> float:
-    """The weighted median, midway between two values that share the middle."""
-    order = values.argsort()
-    cumulative = weights[order].cumsum()
-    low, high = values[order[cumulative.searchsorted(_MIDDLE * cumulative[-1])]].tolist()
-    return low / 2 + high / 2
-
-
-def scale_of(values: Array, weights: Array, reach: float, movable: bool, resolution: float = 0.0) -> Scale:
+def scale_of(
+    values: Array, weights: Array, reach: Callable[[], float], movable: bool, resolution: float = 0.0
+) -> Scale:
     """The spread of values that f is to follow: the median absolute deviation, scaled like a standard deviation.
 
     Where most values are equal or nearly so, that is no scale at all. The others then give one, but only up to
-    `reach`, which is how far one row can move f, or up to a `resolution` that the user chose, such as ε. Neither
-    may pass the standard deviation. `movable` says that an intercept absorbs any level.
+    `reach()`, which is how far one row can move f, or up to a `resolution` that the user chose, such as ε. The unit
+    never passes the standard deviation. `movable` says that an intercept absorbs any level.
     """
-    if not weights.all():
-        values, weights = values[weights > 0], weights[weights > 0]
-    centre = median(values, weights)
-    deviation = np.abs(values - centre)
+    uneven = None if weights.min() == weights.max() else weights[weights > 0]
+    values = values if uneven is None else values[weights > 0]
+    low, high = _quantiles(values, uneven, (0.5 - _TIE, 0.5 + _TIE))
+    centre = low / 2 + high / 2
+    offsets = values - centre
+    deviation = np.abs(offsets)
     if not (largest := float(deviation.max())):
         return Scale(abs(centre) or 1.0, 0.0)
-    spread = quantile(deviation, weights, 0.5) / _NORMAL_MAD
-    followed = min(largest, reach or largest)
-    if not spread:
-        apart = deviation > 0
-        spread = min(quantile(deviation[apart], weights[apart], 0.25), followed)
-    share, offsets = weights / weights.sum(), (values - centre) / largest  # their squares neither overflow nor vanish
-    standard = largest * float(share @ (offsets - share @ offsets) ** 2) ** 0.5
-    unit = max(min(max(spread, resolution), standard), _TAILS * followed)
+    spread = _quantiles(deviation, uneven, (0.5 - _TIE,))[0] / _NORMAL_MAD
+    if spread < _TAILS * largest:
+        followed, apart = min(largest, reach() or largest), deviation > 0
+        (quartile,) = _quantiles(deviation[apart], None if uneven is None else uneven[apart], (0.25 - _TIE,))
+        spread = max(spread or min(quartile, followed), _TAILS * followed)
+    offsets /= largest  # so that their squares neither overflow nor vanish
+    weighed = offsets / len(offsets) if uneven is None else offsets * (uneven / uneven.sum())
+    standard = largest * max(float(weighed @ offsets) - float(weighed.sum()) ** 2, 0.0) ** 0.5
+    unit = min(max(spread, resolution), max(standard, _TAILS * largest))
     if movable and abs(centre) > _FAR * unit:
         return Scale(unit, centre)
     return Scale(max(unit, _RESOLVED * abs(centre)), 0.0)
+
+
+def typical_diagonal(gram: Gram, rows: Array, weights: Array) -> float:
+    """The weighted median of k(x, x)."""
+    return _quantiles(gram.diagonal[rows], weights, (0.5 - _TIE,))[0]
 
 
 def derived_unit(program: Program, intercepts: Array) -> tuple[Unit, Array | None]:
@@ -102,7 +109,7 @@ def derived_unit(program: Program, intercepts: Array) -> tuple[Unit, Array | Non
             return Unit(abs(float(values[0]))), None
         reach = float(np.median((width * np.abs(sizes))[chosen])) * pull if pull else 0.0
         movable = bool(np.allclose((intercepts @ program.equalities / sizes)[chosen], 1, rtol=1e-14, atol=0))
-        unit, level = scale_of(values, np.ones(len(values)), reach, movable)
+        unit, level = scale_of(values, np.ones(len(values)), lambda: reach, movable)
         unit = min(unit, float(np.median(np.abs(values))) or unit)
         return Unit(unit), level * intercepts if level else None
     if has_totals and pull and weighs.any() and not program.cones:
@@ -125,7 +132,7 @@ def representatives(gram: Gram, rows: Array, weights: Array) -> Array:
         keys = gram.product(rows, rows, weights)
     order = keys.argsort()
     cumulative = weights[order].cumsum()
-    return rows[order[cumulative.searchsorted((np.arange(_SAMPLE) + 0.5) / _SAMPLE * cumulative[-1])]]
+    return rows[order[cumulative.searchsorted(_SAMPLE * cumulative[-1])]]
 
 
 def _keys(X: Matrix, rows: Array) -> Array:
