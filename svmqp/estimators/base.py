@@ -41,7 +41,7 @@ ClassWeight: TypeAlias = str | Mapping[Any, float] | None
 Solver: TypeAlias = str | Backend
 Location: TypeAlias = str | PathLike[str]
 
-_DERIVED = ("dual_coef_", "support_vectors_")  # from the model, when they are first read
+_DERIVED = ("support_", "dual_coef_", "support_vectors_")  # from the model, when they are first read
 
 
 class KernelMachine(Convertible, BaseEstimator):
@@ -61,7 +61,8 @@ class KernelMachine(Convertible, BaseEstimator):
     checkpoint: Location | None
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
 
     def _dual(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> AnyDual:
         raise NotImplementedError
@@ -106,9 +107,8 @@ class KernelMachine(Convertible, BaseEstimator):
         """Keep what a fitted estimator needs of a solution, which holds all the training data."""
         self.model_, self.kkt_, self.solver_ = solution.model, solution.kkt, solution.solver
         self.kernel_, self.shape_fit_, self.n_features_in_ = self.model_.kernel, X.shape, X.shape[1]
-        self.fit_status_, self._sparse = int(not self.kkt_.ok), sp.issparse(X)
-        self.support_ = _rows_of_terms(solution)
-        self.n_support_, self.n_iter_ = np.array([len(self.support_)]), np.maximum(solution.iterations, 1).tolist()
+        self.fit_status_, self._sparse = int(not self.kkt_.ok), type(X) is not np.ndarray and sp.issparse(X)
+        self._rows, self._iterations = _rows_of_terms(solution), solution.iterations
         return self
 
     @property
@@ -130,7 +130,23 @@ class KernelMachine(Convertible, BaseEstimator):
     @property
     def _terms(self) -> Array:
         """The model's term for each of `support_`. The model keeps them in the order of the rows."""
-        return self.support_.argsort().argsort()
+        return np.arange(self._model.points.shape[0])
+
+    @cached_property
+    def support_(self) -> Array:
+        """The rows of X that are the model's terms."""
+        terms = self._terms
+        return self._rows[terms]
+
+    @property
+    def n_support_(self) -> Array:
+        return np.array([len(self.support_)])
+
+    @property
+    def n_iter_(self) -> Array | int:
+        """The solver's steps; a classifier has an entry for each problem."""
+        model, counts = self._model, np.maximum(self._iterations, 1)
+        return int(counts) if model.classes is None else np.ravel(counts)
 
     @property
     def _sign(self) -> float:
@@ -177,20 +193,20 @@ class KernelMachine(Convertible, BaseEstimator):
         """Plain arrays skip scikit-learn's validation, which takes longer than a small fit."""
         supervised = hasattr(self, "score")
         self.__dict__.pop("feature_names_in_", None)
-        if kernel_for_checks(self.kernel).takes_any_data:
-            if names := column_names(X):
-                self.feature_names_in_ = np.array(names, object)
-        elif not (is_dask(X) or (_is_plain(X, 2) and (not supervised or _is_plain(y, 1)))):
+        is_plain = (_is_plain(X, 2) and (not supervised or _is_plain(y, 1))) or is_dask(X)
+        if not is_plain and not kernel_for_checks(self.kernel).takes_any_data:
             checks = {"accept_sparse": "csr", "ensure_all_finite": False}
             X, y = validate_data(self, X, y, **checks) if supervised else (validate_data(self, X, **checks), y)
+        elif not is_plain and (names := column_names(X)):
+            self.feature_names_in_ = np.array(names, object)
         return as_data(X, self.kernel, copy=False), y
 
     def _query(self, X: Data) -> Data:
         names = vars(self).get("feature_names_in_")
+        if (names is None and _is_plain(X, 2) and X.shape[1] == self.n_features_in_) or is_dask(X):
+            return X
         if self.kernel_.takes_any_data:  # it may read columns by name or by place, so they are put in training's order
             return given(X)[list(names)] if names is not None and set(names) <= set(column_names(X)) else X
-        if is_dask(X) or (_is_plain(X, 2) and X.shape[1] == self.n_features_in_ and names is None):
-            return X
         return validate_data(self, X, accept_sparse="csr", ensure_all_finite=False, reset=False)
 
     def predict(self, X: Data) -> Array:

@@ -44,21 +44,34 @@ class _Classifier(ClassifierMixin, KernelMachine):
         weights, (classes, codes) = as_weights(sample_weight, X.shape[0]), as_labels(y, X.shape[0])
         if classes.dtype.kind == "f" and len(classes) > 2 and (classes != classes.round()).any():
             raise InputError("Unknown label type: continuous. y holds quantities, not classes; use SVR.")
-        factors = class_factors(self.class_weight, classes, codes, weights)
-        labels = self.classes_, _, _ = weigh_classes(classes, codes, weights * factors[codes])
-        self.class_weight_ = factors[classes.searchsorted(self.classes_)]
+        if sample_weight is None and self.class_weight is None and len(classes) > 1:
+            labels, self.classes_, self.class_weight_ = (classes, codes, weights), classes, np.ones(len(classes))
+        else:
+            factors = class_factors(self.class_weight, classes, codes, weights)
+            labels = self.classes_, _, _ = weigh_classes(classes, codes, weights * factors[codes])
+            self.class_weight_ = factors[classes.searchsorted(self.classes_)]
         return self._dual_of(X, self._kernel(X, weights), labels)
 
     def _dual_of(self, X: Data, kernel: Kernel, labels: Labels) -> AnyDual:
         return classifier(X, kernel, labels, self.multiclass, self._form())
 
     def _adopt(self, solution: AnySolution, X: Data, y: ArrayLike | None) -> Self:
-        """As in scikit-learn, the support vectors are sorted by class."""
         super()._adopt(solution, X, y)
-        codes = self.classes_.searchsorted(np.asarray(y).ravel()[self.support_])
-        self.support_ = self.support_[codes.argsort(kind="stable")]
-        self.n_support_, self.n_iter_ = np.bincount(codes, minlength=len(self.classes_)), np.ravel(self.n_iter_)
+        self._labels = np.asarray(y).take(self._rows)
         return self
+
+    @property
+    def _terms(self) -> Array:
+        """As in scikit-learn, the support vectors are sorted by class."""
+        return self._term_classes.argsort(kind="stable")
+
+    @property
+    def _term_classes(self) -> Array:
+        return np.asarray(self._model.classes).searchsorted(self._labels)
+
+    @property
+    def n_support_(self) -> Array:
+        return np.bincount(self._term_classes, minlength=len(self.classes_))
 
     def _coefficients(self) -> Matrix:
         coef = super()._coefficients()
@@ -82,7 +95,7 @@ class _Classifier(ClassifierMixin, KernelMachine):
 
     def _calibrate(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> None:
         self.__dict__.pop("sigmoids_", None)
-        if not self._wants_probabilities():
+        if self.probability is False or not self._wants_probabilities():
             return
         from .calibration import calibrate  # it loads much of scikit-learn
 

@@ -25,7 +25,7 @@ def lazy_on_dask(method: Callable[[SomeModel, Matrix], Array]) -> Callable[[Some
 
     @wraps(method)
     def rowwise(model: SomeModel, X: Matrix) -> Array:
-        if not is_dask(X):
+        if type(X) is np.ndarray or not is_dask(X):
             return method(model, X)
         from dask import delayed
 
@@ -153,12 +153,12 @@ class KernelModel:
 
     def _deciding_values(self, X: Matrix) -> Array:
         """Any values that lead to the same predictions as the decision values."""
-        return self.decision_function(X)
+        return self._in_blocks(X, self.scores)
 
     def interpret(self, values: Array) -> Array:
         """The predictions that go with decision values: the best class, or of two the larger where f > 0."""
         if self.classes is not None:
-            return self.classes[values.argmax(axis=1) if self.strategy else (values > 0).astype(np.intp)]
+            return self.classes.take(values.argmax(axis=1) if self.strategy else values > 0)
         return values if self.task == "regression" else np.where(values >= 0, 1, -1)
 
     def __getstate__(self) -> dict[str, object]:

@@ -55,12 +55,12 @@ class Model(KernelModel):
         return values[:, 0]
 
     def _deciding_values(self, X: Matrix) -> Array:
-        signs_suffice = self.task != "regression" and not self.self_weight
-        if signs_suffice and not self.kernel.takes_any_data and getattr(X, "shape", ()) >= (_SCREENED_ROWS,):
+        many = getattr(X, "shape", ()) >= (_SCREENED_ROWS,)
+        if many and self.task != "regression" and not self.self_weight and not self.kernel.takes_any_data:
             X = as_points(X, self.kernel, self.n_features)
             if (signs := screened(self.w, self.offset, X)) is not None:
                 return finite_values(signs)
-        return self.decision_function(X)
+        return self._in_blocks(X, self.scores)
 
     def with_points(self, points: Matrix, origin: Array | None) -> Self:
         return replace(self, w=RKHSFunction(self.kernel, points, self.coef, owned=True), origin=origin)
