@@ -2,19 +2,24 @@
 
 import importlib.util
 import multiprocessing
+import os
 import warnings
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 import psutil
+import scipy.sparse as sp
 from datasets import load
-from jobs import GRID, SIX
+from jobs import GRID, GROUPS, SIX
 from sklearn import svm
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 
 import svmqp as sq
+
+# These are times of a warm process. `first_run.py` times the first run.
+os.environ.setdefault("SVMQP_COMPILE", "always")
 
 TOL = 1e-3
 PEERS = {
@@ -22,6 +27,7 @@ PEERS = {
     "intelex 64": ("sklearnex.svm", np.float64),
     "LIBSVM": ("sklearn.svm", np.float64),
     "ThunderSVM": ("thundersvm", np.float64),
+    "LIBLINEAR": ("sklearn.svm", np.float64),
 }
 
 
@@ -79,6 +85,26 @@ def time_svmqp(job):
     return Result(seconds, model.kkt_.violation, getattr(model.kkt_, "unit", 1.0))
 
 
+def liblinear_seconds(X, y, ours, limit):
+    """LIBLINEAR's time at the loosest tolerance that brings its primal within 1e-4 of that of our fitted `SVC`.
+
+    It penalises b, so it may never get there. Once a run passes the limit, the result is None.
+    """
+    signs = np.where(y == y.max(), 1.0, -1.0)
+
+    def primal(model):
+        w = np.ravel(model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_)
+        return w @ w / 2 + ours.C * np.maximum(1 - signs * (X @ w + model.intercept_[0]), 0).sum()
+
+    for tol in 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4:
+        peer, began = svm.LinearSVC(C=ours.C, loss="hinge", tol=tol, max_iter=20_000, random_state=0), perf_counter()
+        if primal(peer.fit(X, y)) <= (1 + 1e-4) * primal(ours):
+            return best_time(lambda peer=peer: peer.fit(X, y), budget=0.1)[0]
+        if perf_counter() - began > limit:
+            break
+    return None
+
+
 def _time_peer(job, peer, unit, pipe):
     """A peer's tolerance is absolute, so it gets svmqp's in the same units."""
     warnings.simplefilter("ignore")
@@ -114,6 +140,10 @@ def offers(peer, job):
     """Whether the peer is installed and has its own code for the job; intelex hands the rest to LIBSVM."""
     if importlib.util.find_spec(PEERS[peer][0].split(".")[0]) is None:
         return False
+    if peer == "LIBLINEAR":
+        return job.action == "fit" and job.parameters.get("kernel") == "linear"
+    if job in GROUPS["linear"].jobs:  # kernel solvers take tens of times as long as LIBLINEAR there
+        return False
     if peer == "ThunderSVM":  # its answers are read only for two classes
         return job in SIX
     if peer.startswith("intelex"):
@@ -123,6 +153,11 @@ def offers(peer, job):
 
 def time_peer(job, peer, unit, limit):
     """The peer's `Result`, None if its first timed run passed the limit in seconds, or "failed"."""
+    if peer == "LIBLINEAR":
+        (X, y), ours = load(job.data), sq.SVC(**job.parameters)
+        with warnings.catch_warnings(action="ignore"):
+            seconds = liblinear_seconds(X, y, ours.fit(X, y), min(limit, 5))
+        return "not within 1e-4" if seconds is None else Result(seconds, 0.0)
     context = multiprocessing.get_context("spawn")
     mine, theirs = context.Pipe()
     process = context.Process(target=_time_peer, args=(job, peer, unit, theirs))

@@ -1,4 +1,4 @@
-"""svmqp against itself and against the textbook recipe: floors, tolerances, memory, growth and start-up."""
+"""svmqp against itself and against the textbook recipe: floors, tolerances, memory and growth."""
 
 import io
 import json
@@ -79,7 +79,7 @@ def floor():
     table(["Data", "Fit", "float64 pass", "Fit / pass", "tol 1e-8 / 1e-3", "Peak memory"], map(_floor_row, SIX))
 
 
-def _command_seconds(arguments):
+def command_seconds(arguments):
     with redirect_stdout(io.StringIO()) as printed:
         main(arguments)
     return json.loads(printed.getvalue())["seconds"]
@@ -93,7 +93,7 @@ def _interface_row(job, folder):
     ways = [
         partial(timeit, lambda: sq.SVC(**job.parameters).fit(X, y), number=1),
         partial(timeit, lambda: dual_of(job).solve(tol=TOL).model, number=1),
-        partial(_command_seconds, ["solve", str(file), "--scale", "none", "--json", *options]),
+        partial(command_seconds, ["solve", str(file), "--scale", "none", "--json", *options]),
     ]
     estimator, modelling, line = np.min([[way() for way in ways] for _ in range(8)], axis=0)
     return job.data, *(f"{seconds * 1e3:.0f} ms" for seconds in (estimator, modelling, line))
@@ -170,28 +170,6 @@ def path():
     table(["tol", "Path of 20 C, 0.1 to 100, on magic", "20 cold solves", "Share"], map(_path_row, (1e-3, 1e-8)))
 
 
-def startup():
-    def command(*arguments):
-        return f"from svmqp.cli import main\nmain({list(arguments)})"
-
-    everything = "import svmqp as sq\nfrom datasets import load\n" + "".join(
-        f"sq.SVC(kernel={kernel!r}, C=1000).fit(X, y).predict(X)\n" if kernel else f"X, y = load({data!r})\n"
-        for data in ("a9a:2000", "letter:2000", "fashion-parity:2000", "skin:2000")
-        for kernel in (None, "rbf", "linear")
-    )
-    rows = []
-    for label, code in [
-        ("`svmqp solve breast-cancer`", command("solve", "breast-cancer")),
-        ("Eight fits that use nearly all compiled code", everything),
-    ]:
-        with tempfile.TemporaryDirectory() as folder:
-            rows.append([label, *(f"{python(code, NUMBA_CACHE_DIR=folder)[1]:.1f} s" for _ in range(2))])
-    table(
-        ["Whole process", "First run", "Later runs"],
-        [*rows, ["`svmqp --help`", "", f"{python(command('--help'))[1]:.2f} s"]],
-    )
-
-
 def _explorer_row(solver):
     """Drag one of 200 points with matplotlib's own events, on an Agg canvas."""
     X, y = make_moons(200, noise=0.25, random_state=0)
@@ -214,4 +192,4 @@ def explorer():
     table(["Solver", "Median update"], map(_explorer_row, ("smo", "osqp", "clarabel", "scs", "highs", "piqp")))
 
 
-STUDIES = {study.__name__: study for study in (floor, interfaces, growth, path, osqp, crossover, startup, explorer)}
+STUDIES = {study.__name__: study for study in (floor, interfaces, growth, path, osqp, crossover, explorer)}

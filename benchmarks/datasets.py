@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_digits, load_svmlight_file, make_classification
+from sklearn.datasets import load_digits, load_svmlight_file, make_blobs, make_classification
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import scale
 
@@ -48,7 +48,7 @@ def documents(rows, words=60_000, seed=0):
 
 @lru_cache(maxsize=2)
 def load(name):
-    """X and y. Features and regression targets are standardised, except in a9a, text and images.
+    """X and y. Features and regression targets are standardised, except in a9a, covtype, text and images.
 
     "name:rows" takes the first rows, and "name-halves" splits the target at its median.
     """
@@ -69,6 +69,16 @@ def load(name):
         X = scale(X)
     elif name == "documents":
         X, y = documents(int(rows))
+    elif name == "covtype":
+        X, y = _npz("covtype-93k")
+        y = y == 2
+    elif name == "news20-halves":
+        with np.load(folder() / "npz" / "news20-counts.npz") as file:
+            counts = sp.csr_matrix((file["data"].astype(float), file["indices"], file["indptr"]), file["shape"])
+            X, y = TfidfTransformer().fit_transform(counts).sorted_indices(), file["y"] < 10
+    elif name.startswith("blobs-"):  # this many classes
+        X, y = make_blobs(int(rows), 16, centers=int(name.removeprefix("blobs-")), cluster_std=4, random_state=0)
+        X = scale(X)
     elif name == "digits":
         X, y = load_digits(return_X_y=True)
     elif name == "rings":

@@ -23,6 +23,12 @@ class Job(NamedTuple):
         )
 
 
+class Group(NamedTuple):
+    title: str
+    target: str
+    jobs: list[Job]
+
+
 def svc(data, action="fit", **parameters):
     return Job(data, "SVC", parameters, action)
 
@@ -68,7 +74,16 @@ GROUPS = {
             svc("magic", C=10, kernel=sq.RBF(0.1) + 0.1 * sq.Linear()),
         ],
     ),
-    "linear": ("Linear kernel", "4×", [svc("magic", C=1, kernel="linear"), svc("a9a", C=1, kernel="linear")]),
+    "linear": (
+        "Linear kernel",
+        "mean 4×, none under 2×",
+        [
+            svc(data, C=1, kernel="linear")
+            for data in ("magic", "a9a", "letter-halves", "casp-halves", "skin", "covtype", "news20-halves", "reuters")
+        ],
+    ),
+    "covtype": ("A narrow kernel", "10×", [svc("covtype:20000", C=32, gamma=32)]),
+    "classes": ("Well-separated classes", "4×", [svc("blobs-6:5000"), svc("blobs-8:8000"), svc("blobs-10:11000")]),
     "text": (
         "Sparse text",
         "2×",
@@ -135,3 +150,4 @@ GROUPS = {
         ],
     ),
 }
+GROUPS = {name: Group(*fields) for name, fields in GROUPS.items()}

@@ -22,10 +22,10 @@ def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
-def race(job):
-    """A table row for the job, and its ratio to the fastest peer that was accurate enough."""
+def race(job, peers):
+    """A table row for the job, and its ratio to the fastest peer that was accurate enough, if there was one."""
     ours, best, cells = time_svmqp(job), LIMIT, []
-    for peer in PEERS:
+    for peer in peers:
         if not offers(peer, job):
             cells.append("")
             continue
@@ -40,8 +40,8 @@ def race(job):
         else:
             best = min(best, result.seconds)
             cells.append(duration(result.seconds))
-    ratio = best / ours.seconds
-    return f"| {job} | {duration(ours.seconds)} | {' | '.join(cells)} | {ratio:.3g}× |", ratio
+    ratio = None if best == LIMIT else best / ours.seconds
+    return f"| {job} | {duration(ours.seconds)} | {' | '.join(cells)} | {f'{ratio:.3g}×' if ratio else ''} |", ratio
 
 
 def plot(ratios, path):
@@ -78,11 +78,12 @@ def main():
             costs.STUDIES[name]()
             continue
         title, target, jobs = GROUPS[name]
-        print(f"\n### {title}\n\n| Job | svmqp | {' | '.join(PEERS)} | Ratio |\n{'| --- ' * (len(PEERS) + 3)}|")
+        peers = [peer for peer in PEERS if any(offers(peer, job) for job in jobs)]
+        print(f"\n### {title}\n\n| Job | svmqp | {' | '.join(peers)} | Ratio |\n{'| --- ' * (len(peers) + 3)}|")
         for job in jobs:
-            row, ratio = race(job)
+            row, ratio = race(job, peers)
             print(row, flush=True)
-            ratios.setdefault(title, []).append(ratio)
+            ratios.setdefault(title, []).extend([ratio] if ratio else [])
         mean, least = geometric_mean(ratios[title]), min(ratios[title])
         print(f"\nGeometric mean {mean:.3g}×, least {least:.3g}×; the target is {target}.")
     if arguments.plot:

@@ -71,16 +71,23 @@ def least_squares(M: sp.sparray, target: Array) -> Array:
 def scan(g: Array, beta: Array, box: Box, multipliers: Array, intervals: Array) -> tuple[float, int]:
     """`balance` for the groups alone: fills in the last two, and returns the violation and the free count."""
     groups = len(multipliers)
-    sums = np.zeros((4, groups + 1))
+    # Each of a few groups keeps four copies of its figures, taken in turn, since one would wait for its last update.
+    copies = 4 if groups < 4 else 1
+    sums, (lower, upper, group) = np.zeros((4, copies * (groups + 1))), box
     bottom, top, total, count = sums[0], sums[1], sums[2], sums[3]
-    for h in range(groups):  # variables in no group pair with a slack whose gradient is zero
-        bottom[h], top[h] = np.inf, -np.inf
+    for at in each(copies * groups):  # variables in no group pair with a slack whose gradient is zero
+        bottom[at], top[at] = np.inf, -np.inf
     for j in each(len(g)):
-        own, rises, falls = box.group[j], beta[j] < box.upper[j], beta[j] > box.lower[j]
+        own, rises, falls = copies * group[j] + (j & (copies - 1)), beta[j] < upper[j], beta[j] > lower[j]
         lower_at(bottom, own, g[j] + _BARRIER[np.uintp(rises)])
         raise_at(top, own, g[j] - _BARRIER[np.uintp(falls)])
         add_at(total, own, g[j] * (rises & falls))
         add_at(count, own, 1.0 * (rises & falls))
+    for h in range(groups + 1 if copies > 1 else 0):
+        a, b, c, d = 4 * h, 4 * h + 1, 4 * h + 2, 4 * h + 3
+        bottom[h] = min(min(bottom[a], bottom[b]), min(bottom[c], bottom[d]))
+        top[h] = max(max(top[a], top[b]), max(top[c], top[d]))
+        total[h], count[h] = total[a] + total[b] + total[c] + total[d], count[a] + count[b] + count[c] + count[d]
     violation, free = 0.0, count[groups]
     for h in range(groups + 1):
         violation = max(violation, top[h] - bottom[h]) if total[h] == total[h] else np.inf

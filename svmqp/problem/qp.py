@@ -196,7 +196,8 @@ class QP:
         """r = gradient + Aᵀm."""
         of_groups = np.zeros(self.groups + 1)
         of_groups[:-1] = multipliers[: self.groups]
-        r = gradient + of_groups.take(self.group)
+        r = of_groups.take(self.group, mode="clip")  # which spares the check of each index
+        r += gradient
         return r if self.rows is None else r + multipliers[self.groups :] @ self.rows
 
     def priced(self, multipliers: Array) -> "QP":

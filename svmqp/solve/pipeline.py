@@ -42,6 +42,8 @@ def solve_batch(batch: Batch, plan: Plan) -> Outcomes:
     if batch.chained:
         return Outcomes(len(batch), [], dict(enumerate(_solve_chain([*map(batch.job, range(len(batch)))], plan))))
     deadline = monotonic() + plan.request.time_limit
+    if len(batch) == 1:
+        return Outcomes(1, [], {0: _solve(plan, deadline, _Task(job := batch.job(0), job.start))})
     stacks = solve_stacks(batch, plan.request, deadline) if plan.stacked else []
     is_left, begun = np.ones(len(batch), bool), {}
     for stack in stacks:

@@ -80,14 +80,14 @@ def _solve(
         n, beta, gradient = b - a, record.beta[a:b], layout.linear[a:b].copy()
         width = n + -n % lanes(beta)
         H, own = memory[: n * width].reshape(n, width), place[a:b]
-        for column in range(n, width):
-            for i in each(n):
-                H[i, column] = 0.0
-        make_up(beta, box, layout.totals[p], order[:n])
+        if layout.totals[p].any():
+            make_up(beta, box, layout.totals[p], order[:n])
         for i in range(n):
             row, line = K[own[i]], H[i]
             for j in each(n):
                 line[j] = row[np.uintp(own[j])]
+            for j in each(n, width):
+                line[np.uintp(j)] = 0.0
             if beta[i]:
                 add_scaled(gradient, 0, beta[i], memory, i * width, n)
         last, streak, left = Point(beta.copy(), gradient.copy()), 0, min(_BUDGET * n, max_iter)

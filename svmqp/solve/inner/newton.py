@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from ...compute.jit import jit, leaf
+from ...compute.jit import compiles, jit, leaf
 from ...compute.simd import Lanes, add_scaled, each, first_largest, largest, maximum, total, where
 from ...problem.qp import QP, Box
 from ...support.checks import EPS
@@ -24,7 +24,7 @@ from .factor import append, backward, forward, remove
 
 Array = np.ndarray
 
-_SLICE = 4e8  # operations between two looks at the clock
+_SLICE = 4e8  # operations of machine code between two looks at the clock
 _OPTIMAL, _PAUSED, _FULL, _ASCENT = range(4)
 _NONE = -1
 
@@ -54,7 +54,7 @@ def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
     while outcome != _OPTIMAL and steps > 0 and delta < 1e-3 and not run.limit_reached:
         if outcome != _PAUSED:
             face, f = _factorise(block, H, beta, delta * (16 if outcome == _ASCENT else 1))
-        budget = run.allowed(min(steps, max(1, _SLICE // (f + 100) ** 2)))
+        budget = run.allowed(min(steps, max(1, (_SLICE if compiles() else _SLICE / 100) // (f + 100) ** 2)))
         outcome, f, taken = _iterate(H, block.box, beta, gradient, face, f, tol, budget)
         delta, steps, run.iterations = face.delta, steps - taken, run.iterations + taken
 

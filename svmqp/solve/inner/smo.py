@@ -5,6 +5,7 @@ The selection rule is that of Fan, Chen and Lin (2005). Each iteration makes two
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -101,6 +102,24 @@ def _by_group(group: Array, groups: int) -> tuple[Array, Array]:
     return members, starts
 
 
+class _Work(NamedTuple):
+    """SMO's own arrays. `g` is the gradient, and it, `diagonal` and the marks are padded like H's rows.
+
+    Each of a few groups has marks of its own, `pitch` apart, which bar the other groups' variables. Many groups share
+    their marks, and have their `members` listed. `held` and `excesses` are for `coast`.
+    """
+
+    g: Array
+    diagonal: Array
+    rise: Array
+    fall: Array
+    pitch: int
+    members: Array
+    starts: Array
+    held: Array
+    excesses: Array
+
+
 @jit
 def smo(
     H: Array, gradient: Array, beta: Array, box: Box, groups: int, tol: float, budget: int, last: Point, streak: int
@@ -112,7 +131,7 @@ def smo(
     """
     (lower, upper, group), n, width, flat_H, many = box, len(beta), H.shape[1], H.ravel(), groups > FEW_GROUPS
     members, starts = _by_group(group[: n if many else 0], groups)
-    pitch = 0 if many else width  # each of a few groups has marks of its own, which bar the other groups' variables
+    pitch = 0 if many else width
     g, diagonal = aligned(width, flat_H), aligned(width, flat_H)
     rise, fall = aligned((groups - 1) * pitch + width, flat_H), aligned((groups - 1) * pitch + width, flat_H)
     for k in each(len(rise)):
@@ -122,11 +141,30 @@ def smo(
     for k in each(n):
         g[k], diagonal[k] = gradient[k], H[k, k]
         _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
+    work = _Work(g, diagonal, rise, fall, pitch, members, starts, np.empty(n), np.empty(groups))
+    return _iterate(H, flat_H, gradient, beta, box, work, tol, budget, last, streak)
+
+
+@leaf
+def _iterate(
+    H: Array,
+    flat_H: Array,
+    gradient: Array,
+    beta: Array,
+    box: Box,
+    work: _Work,
+    tol: float,
+    budget: int,
+    last: Point,
+    streak: int,
+) -> tuple[int, bool, int]:
+    """`smo`'s loop. It allocates nothing, so that it counts no references."""
+    (lower, upper, group), (g, diagonal, rise, fall, pitch, members, starts, held, excesses) = box, work
+    n, width, groups, many = len(beta), len(g), len(excesses), not pitch
     rounding, tiny = (1e-7, 1e-25) if H.itemsize == 4 else (1e-15, 1e-200)
     h = i = j = iterations = settled = 0
     t = worst = enough = 0.0
-    held, excesses, window = np.empty(n), np.empty(groups), max(int(_WINDOW * n), _LEAST_WINDOW)
-    due = window
+    due = window = max(int(_WINDOW * n), _LEAST_WINDOW)
     while settled < groups and iterations < budget:
         if iterations == due:
             _move(flat_H, g, i, j, t, rise, 0)
