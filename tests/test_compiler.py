@@ -184,7 +184,7 @@ def test_numba_s_private_interface_is_as_the_compiler_assumes():
         (CompileResult, "_reduce _rebuild"),
         (plain.targetctx.codegen(), "magic_tuple set_env _data_layout"),
         (library, "_optimize_functions _optimize_final_module _finalize_final_module _ensure_finalized _finalized"),
-        (library, "_codegen codegen get_pointer_to_function enable_object_caching has_dynamic_globals"),
+        (library, "_codegen codegen add_ir_module get_pointer_to_function enable_object_caching has_dynamic_globals"),
         (Compiler, "compile_extra"),
         (rtsys, "initialize"),
         (templates, "AbstractTemplate infer_global"),

@@ -1,5 +1,7 @@
 """Memory for matrices that vector loops read and write."""
 
+from ctypes import addressof, c_char
+
 import numpy as np
 
 from .simd import BYTES
@@ -22,13 +24,13 @@ def empty_block(height: int, width: int, dtype: Precision, reuse: list[np.ndarra
     size, reuse = height * width * (4 if dtype is np.float32 else 8), [] if reuse is None else reuse
     if not reuse or len(reuse[0]) < size:
         memory = np.empty(size + 64, np.uint8)
-        reuse[:] = [memory[-memory.ctypes.data % 64 :]]
-    return reuse[0][:size].view(dtype).reshape(height, width)
+        reuse[:] = [memory[-addressof(c_char.from_buffer(memory.data)) % 64 :]]  # `memory.ctypes` is slower
+    return np.ndarray((height, width), dtype, reuse[0])
 
 
 def whole_vectors(values: np.ndarray, dtype: Precision) -> np.ndarray:
     """A copy whose last axis is filled up with zeros to whole vectors."""
-    *leading, count = values.shape
-    extended = np.zeros((*leading, padded(count, dtype)), dtype)
+    count = values.shape[-1]
+    extended = np.zeros(values.shape[:-1] + (padded(count, dtype),), dtype)
     extended[..., :count] = values
     return extended

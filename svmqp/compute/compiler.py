@@ -32,6 +32,7 @@ from .references import PACKAGE, code_objects, rebound
 
 if TYPE_CHECKING:
     from llvmlite.binding import ModuleRef
+    from llvmlite.ir import Module
     from numba.core.base import BaseContext
     from numba.core.dispatcher import Dispatcher
 
@@ -66,12 +67,15 @@ def _compiled_meaning(value: object) -> object:
 class _Library(JITCodeLibrary):
     """A function's LLVM code. numba would optimise each part by itself before it optimises the whole."""
 
-    def _optimize_functions(self, module: "ModuleRef") -> None:
-        module.data_layout = self._codegen._data_layout
+    def add_ir_module(self, module: "Module") -> None:
         for function in module.functions:
             if function.name.startswith("_ZN7cpython"):  # it only unpacks the arguments, but is longer than most loops
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: "ModuleRef") -> None:
+        module.data_layout = self._codegen._data_layout
 
 
 class _LeafLibrary(_Library):

@@ -1,6 +1,6 @@
 """Blocks and products of a kernel, in bounded memory: by the tiles on all cores, or by numpy while that is quicker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -75,7 +75,7 @@ class Columns:
         self.chosen = np.arange(Z.n) if chosen is None else chosen
         per_column = sparse.bytes_per_column(Z.X) if Z.sparse else 8 * Z.d
         self._width = padded(int(room // (per_column + 8)) + 1, np.float32)
-        self._only_piece: _Piece | None = None
+        self._kept: list[tuple[int, _Piece]] = []
 
     def dot(self, X: Points, coef: Array, rows: Array | None = None) -> Array:
         """Σⱼ coefⱼ k(x, zⱼ), in float64, for the given rows of X."""
@@ -106,7 +106,8 @@ class Columns:
                 if lower:
                     K[: part.start, part] = K[part, : part.start].T
         elif count <= self._width:
-            self._sweep(program, X, rows, next(self._pieces(program))[1], _writing(K))
+            ((_, piece),) = self._pieces(program)
+            self._sweep(program, X, rows, piece, _writing(K))
         else:
             for start in range(0, count, self._width):
                 some = Columns(self.formula, self.Z, self.chosen[start : start + self._width])
@@ -163,23 +164,23 @@ class Columns:
             else:
                 yield part, self.formula.function(_FastPair(X.X[rows[part]], Z))
 
-    def _pieces(self, program: Program) -> Iterator[tuple[int, _Piece]]:
-        Z = self.Z
-        if len(self.chosen) <= self._width:
-            self._only_piece = self._only_piece or _pack(program, Z, Z.flat, Z.span, self.chosen)
-            yield 0, self._only_piece
-        else:
-            for start in range(0, len(self.chosen), self._width):
-                yield start, _pack(program, Z, Z.flat, Z.span, self.chosen[start : start + self._width])
+    def _pieces(self, program: Program) -> Iterable[tuple[int, _Piece]]:
+        """Each piece with its first column. If one holds them all, it is kept."""
+        Z, chosen, width = self.Z, self.chosen, self._width
+        if len(chosen) > width:
+            starts = range(0, len(chosen), width)
+            return ((start, _pack(program, Z, Z.flat, Z.span, chosen[start : start + width])) for start in starts)
+        self._kept = self._kept or [(0, _pack(program, Z, Z.flat, Z.span, chosen))]
+        return self._kept
 
     def _sweep(self, program: Program, X: Points, rows: Array, piece: _Piece, outputs: Outputs) -> None:
         is_block, flat = not len(outputs.coef), X.numbered_as(self.Z)
-        if len(rows) <= TILE and not is_block:  # one thread's work in any case
-            _run_tiles(program, X, flat, rows, piece, outputs)
-            return
         symmetric = is_block and X is self.Z and rows is self.chosen
         row_work = len(piece.packed.columns) * (X.width + costs.ENTRY_WORK) * (1 if X.dtype is np.float32 else 2)
-        threads = thread_count() if len(rows) * row_work >= costs.SHARED_WORK else 1
+        if len(rows) * row_work < costs.SHARED_WORK:
+            _run_tiles(program, X, flat, rows, piece, outputs, Plan(0, len(rows), TILE * costs.BAND_TILES, symmetric))
+            return
+        threads = thread_count()
         # A block with many columns is also shared out by columns, so it needs no small bands to keep threads even.
         parts = 1 if is_block and piece.packed.panels.nbytes > 8 * costs.PANEL_BYTES else 4 * threads
         band = TILE * max(1, min(costs.BAND_TILES, -(-len(rows) // (TILE * parts))))
@@ -223,7 +224,11 @@ def _run_tiles(
     """By default, for all the rows and on this thread. `flat` holds the points X, numbered as the piece's are."""
     plan = plan or Plan(0, len(rows), TILE * costs.BAND_TILES, False)
     sweep, own = sweep_sparse if X.sparse else sweep_dense, Own(X.own if program.reads_own else piece.own, piece.own)
-    together(partial(sweep, flat, rows, piece.packed, own, program, outputs, plan, np.zeros(1, np.int64)), threads)
+    arguments = flat, rows, piece.packed, own, program, outputs, plan, np.zeros(1, np.int64)
+    if threads == 1:
+        sweep(*arguments)
+    else:
+        together(partial(sweep, *arguments), threads)
 
 
 def gains_from_symmetry(X: Points, count: int) -> bool:

@@ -36,6 +36,7 @@ class Points:
         self.X, self.dtype = X, dtype
         self.n, self.d = X.shape
         self.sparse = not isinstance(X, np.ndarray)
+        self._flat: Flat | None = None
 
     @classmethod
     def fastest(cls, X: Matrix) -> "Points":
@@ -87,15 +88,19 @@ class Points:
         """`flat` numbers the features from 0 to below this. It follows the entries, however wide sparse points are."""
         return self.d if not self.sparse or self._used is None else 2 * len(self._used) + 1
 
-    @cached_property
+    @property
     def flat(self) -> Flat:
-        if self.sparse:
-            return self._sparse_flat(self._used)
-        return Flat(_plain(self.X, self.dtype).ravel(), _NO_INDICES, _NO_INDPTR, np.zeros(0, self.dtype))
+        if self._flat is None:  # `cached_property` takes a lock, which would show in the prediction of one row
+            self._flat = self._sparse_flat(self._used) if self.sparse else self._dense_flat()
+        return self._flat
 
     def numbered_as(self, other: "Points") -> Flat:
         """`flat`, with the features numbered as in `other.flat`."""
         return self.flat if other is self or not self.sparse else self._sparse_flat(other._used)
+
+    def _dense_flat(self) -> Flat:
+        values = _plain(self.X, self.dtype).ravel()
+        return Flat(values, _NO_INDICES, _NO_INDPTR, values[:0])
 
     def _sparse_flat(self, used: np.ndarray | None) -> Flat:
         X, dtype = self.X, self.dtype

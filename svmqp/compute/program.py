@@ -6,7 +6,7 @@ once, and any sum or product of kernels is fused without compiling anything.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -112,14 +112,20 @@ class _Recorder:
         return _Symbol(self, to)
 
 
-@dataclass(frozen=True, eq=False)
 class _Symbol(NDArrayOperatorsMixin):
     """scale * register + shift. The affine part waits, since the next step takes it for free."""
 
-    recorder: _Recorder
-    register: int
-    scale: float = 1.0
-    shift: float = 0.0
+    def __init__(self, recorder: _Recorder, register: int, scale: float = 1.0, shift: float = 0.0) -> None:
+        self.recorder, self.register, self.scale, self.shift = recorder, register, scale, shift
+
+    def __mul__(self, other: Value) -> "_Symbol":
+        """Every fit traces its kernel, so the commonest operation spares itself the way through numpy."""
+        if type(other) is not float:
+            return self.__array_ufunc__(np.multiply, "__call__", self, other)
+        return _Symbol(self.recorder, self.register, self.scale * other, self.shift * other)
+
+    def __rmul__(self, other: Value) -> "_Symbol":
+        return self * other
 
     @property
     def is_settled(self) -> bool:
@@ -163,9 +169,9 @@ class _Symbol(NDArrayOperatorsMixin):
         if isinstance(other, Real):
             number = float(other)
             if ufunc is np.add:
-                return replace(self, shift=self.shift + number)
+                return _Symbol(self.recorder, self.register, self.scale, self.shift + number)
             if ufunc is np.multiply:
-                return replace(self, scale=self.scale * number, shift=self.shift * number)
+                return self * number
             if ufunc is np.power and first is self and number.is_integer() and number >= 0:
                 return self._power(int(number))
         raise Untraceable
@@ -189,6 +195,11 @@ def trace(formula: Function) -> Program | None:
         return None
     if not recorder.steps or value.settled().register != recorder.steps[-1][1]:
         recorder.step(AFFINE, value)
-    steps = np.array(recorder.steps, dtype=np.int64).reshape(-1, 4)
-    constants = np.array(recorder.constants, dtype=float).reshape(-1, 2)
-    return Program(np.array(recorder.needs), steps, constants, any(recorder.needs[LEFT:]))
+    needs, steps = _as_arrays(tuple(recorder.needs), tuple(recorder.steps))
+    return Program(needs, steps, np.array(recorder.constants), any(recorder.needs[LEFT:]))
+
+
+@lru_cache(256)
+def _as_arrays(needs: tuple[bool, ...], steps: tuple[tuple[int, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Kernels that differ only in their parameters share these."""
+    return np.array(needs), np.array(steps, np.int64)

@@ -14,7 +14,9 @@ def spread(
     Pass `threads=False` for work that is too small for them, or that calls cvxpy or a user's code. Pass
     `portable=False` for work on rows that Dask's workers hold: as a task there, it would wait for its own thread.
     """
-    if portable and len(tasks) > 1 and goes_to_joblib():
+    if len(tasks) == 1:
+        return [function(tasks[0])]
+    if portable and tasks and goes_to_joblib():
         from joblib import Parallel, delayed
 
         return Parallel(n_jobs=configured_jobs() or -1)(delayed(function)(task) for task in tasks)

@@ -57,7 +57,8 @@ class RKHSFunction:
             return on_columns(X, self._used) @ self._direction
         if self.kernel.compiled.program is None:
             return combinations(self.kernel, self.points, sp.csr_array(self.coef[None]))(X)[:, 0]
-        return np.concatenate([self._columns.dot(part, self.coef) for part in chunks(X, self._columns.Z)])
+        parts = [self._columns.dot(part, self.coef) for part in chunks(X, self._columns.Z)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @cached_property
     def _used(self) -> np.ndarray | None:
