@@ -113,7 +113,7 @@ class KernelMachine(Convertible, BaseEstimator):
 
     @property
     def _model(self) -> KernelModel:
-        if "model_" not in vars(self):
+        if "model_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first.")
         return self.model_
 
@@ -202,7 +202,7 @@ class KernelMachine(Convertible, BaseEstimator):
         return as_data(X, self.kernel, copy=False), y
 
     def _query(self, X: Data) -> Data:
-        names = vars(self).get("feature_names_in_")
+        names = self.__dict__.get("feature_names_in_")
         if (names is None and _is_plain(X, 2) and X.shape[1] == self.n_features_in_) or is_dask(X):
             return X
         if self.kernel_.takes_any_data:  # it may read columns by name or by place, so they are put in training's order

@@ -71,7 +71,7 @@ class KernelModel:
         """The same coefficients on other points."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return int(self.points.shape[1])
 
@@ -122,7 +122,7 @@ class KernelModel:
         return np.concatenate([finish(self._values(X[top : top + height])) for top in range(0, X.shape[0], height)])
 
     def _values(self, X: Matrix) -> Array:
-        centred = shifted(X, self.origin)
+        centred = X if self.origin is None else shifted(X, self.origin)
         values = self._sums(centred) + self.offsets
         if self.self_weight:
             values += self.self_weight * self._diagonal(centred)[:, None]
