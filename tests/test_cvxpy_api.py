@@ -83,7 +83,7 @@ def test_a_variable_s_attributes_and_domain():
         bounded.attributes
     )
     bounded.save_value(np.array([0.0, 5.0]))
-    assert sorted(each.residual.tolist() for each in bounded.domain) == [[0, 2], [1, 0]]
+    assert sorted(each.expr.value.tolist() for each in bounded.domain) == [[-3, 2], [1, -4]]
 
 
 def test_values_and_multipliers_can_be_set_unchecked():
