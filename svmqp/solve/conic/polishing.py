@@ -13,19 +13,21 @@ import numpy as np
 
 from ...kkt import certify
 from ...problem.qp import QP
+from ..feasible import onto_rows
 from ..run import Run
 from .conditions import Bounds, Conditions, Metric, Point
 
 Array = np.ndarray
 
-_MOST_STEPS = 600
-"""A problem that takes more Newton steps than this has no optimum, or none that float64 can resolve."""
+_MOST_STEPS, _MOST_IDLE_STEPS = 600, 150
+"""A problem that takes more Newton steps, in all or without gain, has no optimum that this start can reach."""
 _ROUND_STEPS = 25
+_ROUNDING, _PROJECTIONS = 1e-11, 16
 _PATIENCE = 6
 """Newton's method is given up after this many steps without gain. Its error may rise while bounds change sides."""
 _NEAR = 1e-3
 """The error below which Newton's method is worth a try."""
-_LEAST_DAMPING = 1e-12
+_DAMPING_POWER, _LEAST_DAMPING = 0.8, 1e-12
 _LEAST_PROXIMAL = 1e-8
 """A round divides the gradient by its damping, which magnifies rounding errors."""
 
@@ -51,11 +53,11 @@ class _Search:
     def __init__(self, conditions: Conditions, start: Point, tol: float, run: Run) -> None:
         self.conditions, self.start, self.tol, self.run = conditions, start, tol, run
         self.best, self.standing = conditions.placed(start), _Standing(True, np.inf)
-        self.steps = 0
+        self.steps = self.last_gain = 0
 
     @property
     def may_step(self) -> bool:
-        return self.steps < _MOST_STEPS and not self.run.limit_reached
+        return self.steps < min(_MOST_STEPS, self.last_gain + _MOST_IDLE_STEPS) and not self.run.limit_reached
 
     def solve(self) -> None:
         conditions, point = self.conditions, self.start
@@ -86,6 +88,7 @@ class _Search:
             curvature = conditions.curvature(point.beta)
             is_proved = certify(conditions.qp, point.beta, self.tol, False, curvature, point.multipliers).ok
         if np.isfinite(error) and (standing := _Standing(not is_proved, error)) < self.standing:
+            self.last_gain = self.steps if error < 0.8 * self.standing.error else self.last_gain
             self.best, self.standing = point, standing
 
     def _step(self, point: Point, metric: Metric, centre: Point, damping: float, stiffness: float) -> Point:
@@ -93,16 +96,34 @@ class _Search:
         return self.conditions.newton(point, metric, centre, damping, stiffness)
 
     def _finish(self, point: Point, metric: Metric) -> None:
-        """Full Newton steps, for as long as they gain. Damping them by the error bounds their length."""
-        least, idle = self.conditions.error(point, metric), 0
-        while idle < _PATIENCE and self.may_step:
-            point = self._step(point, metric, point, max(least, _LEAST_DAMPING), 1.0)
-            if not (error := self.conditions.error(point, metric)) < 1 / _NEAR:
-                return
+        """Full Newton steps, for as long as they gain.
+
+        A step along a flat direction is about the error over the damping, so the damping falls a little more slowly.
+        """
+        errors, caution = [self.conditions.error(point, metric)], 1.0
+        while self.may_step and _is_gaining(errors):
+            least = min(errors)
+            stepped = self._step(point, metric, point, caution * max(least**_DAMPING_POWER, _LEAST_DAMPING), 1.0)
+            if not (error := self.conditions.error(stepped, metric)) < 1 / _NEAR:
+                errors, caution = [*errors, errors[-1]], 100 * caution
+                continue
+            point, errors = stepped, [*errors, error]
             self._consider(point, error)
-            idle, least = 0 if error < 0.6 * least else idle + 1, min(least, error)
-            if not self.standing.is_unproved and (idle or error < 1e-15):
+            if not self.standing.is_unproved and not 1e-15 < error < 0.6 * least:
                 return
+        if self.standing.is_unproved and self.standing.error < _ROUNDING and not self.run.limit_reached:
+            self._consider(self._made_feasible(self.best), self.standing.error)
+
+    def _made_feasible(self, point: Point) -> Point:
+        """Alternating projections onto the equalities and the cones.
+
+        Rounding in the data may call for a cone's variables to leave its apex by next to nothing. Newton's method
+        would first have to move the multipliers all the way to the dual cone's surface.
+        """
+        beta = point.beta
+        for _ in range(_PROJECTIONS):
+            beta = self.conditions.cones.project(onto_rows(self.conditions.qp, beta))
+        return point._replace(beta=beta)
 
     def _round(self, centre: Point, metric: Metric, damping: float, error: float) -> tuple[Point, float]:
         """The next centre, and the next damping: the easier the round was, the less of it."""
@@ -145,6 +166,14 @@ class _Search:
             left = metric.length(conditions.curvature(beta - dual.beta) / metric.variables, missed / metric.rows)
             moved = metric.length(beta - centre.beta, dual.multipliers - centre.multipliers)
             yield Point(beta, dual.multipliers), left <= damping * moved
+
+
+def _is_gaining(errors: list[float]) -> bool:
+    """Whether the latest errors hold a new low or, as where Newton's method zigzags towards a cusp, trend down."""
+    earlier, latest = errors[:-_PATIENCE], errors[-_PATIENCE:]
+    if not earlier or min(latest) < 0.6 * min(earlier):
+        return True
+    return max(latest) < min(0.5 * max(earlier[-_PATIENCE:]), _NEAR)
 
 
 def _nearly_level(slope: Callable[[float], float]) -> float:
