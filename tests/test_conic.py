@@ -2,12 +2,14 @@
 
 from types import SimpleNamespace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.special import expit
 
 import svmqp as sq
+from svmqp.compute import costs
 from svmqp.kkt import certify
 from svmqp.problem.cones import Cones
 from svmqp.problem.functionals import Explicit, Functionals, Term
@@ -93,3 +95,64 @@ def test_the_bordered_solve_is_the_dense_one(links, coupled):
     x = solve_bordered(sp.csr_array(matrix), dense, places, right)
     matrix[n - coupled :, places] -= dense
     assert matrix @ x == pytest.approx(right, abs=1e-13 * np.abs(x).max())
+
+
+def penalised(term):
+    def build(kernel, C):
+        dual = sq.c_svc(X, y, kernel, C)
+        return dual.penalized(term(dual.alpha))
+
+    return build
+
+
+def logistic(kernel, C):
+    f = sq.Function(kernel)
+    return sq.Primal(f.norm_squared() / 2 + C * cp.sum(cp.logistic(-cp.multiply(y, f(X))))).dual()
+
+
+def norm_ball(kernel, C):
+    f = sq.Function(kernel)
+    return sq.Primal(cp.sum(cp.pos(1 - cp.multiply(y, f(X)))), [f.norm_squared() <= C]).dual()
+
+
+def distance_weighted(kernel, C):
+    f, slack = sq.Function(kernel), cp.Variable(N)
+    cost = cp.sum(cp.inv_pos(cp.multiply(y, f(X)) + slack)) + C * cp.sum(slack)
+    return sq.Primal(cost, [slack >= 0, f.norm_squared() <= 1]).dual()
+
+
+DUALS = {
+    "entropy": penalised(lambda alpha: -0.1 * cp.sum(cp.entr(alpha))),
+    "power": penalised(lambda alpha: 0.3 * cp.sum(cp.power(alpha, 1.5, approx=False))),
+    "log-sum-exp": penalised(lambda alpha: 3 * cp.log_sum_exp(alpha)),
+    "norm": penalised(lambda alpha: 2 * cp.norm(alpha)),
+    "lambda_max": penalised(lambda alpha: cp.lambda_max(X.T @ cp.diag(alpha) @ X) / 4),
+    "logistic": logistic,
+    "norm ball": norm_ball,
+    "distance-weighted": distance_weighted,
+}
+
+
+@pytest.mark.parametrize("name", DUALS)
+@pytest.mark.parametrize("kernel, C", [(sq.RBF(0.5), 1e3), (sq.Linear(), 1e-3), (sq.Polynomial(3, coef0=1), 1.0)])
+def test_conic_duals_are_certified_by_default(name, kernel, C):
+    solution = DUALS[name](kernel, C).solve()
+    assert solution.solver == "clarabel" and solution.kkt.ok and solution.kkt.gap < 1e-8
+
+
+@pytest.mark.parametrize("name", ["entropy", "norm", "logistic"])
+def test_newtons_method_alone_finds_clarabels_optimum(name, monkeypatch):
+    monkeypatch.setattr(costs, "SMALL_CONIC", 10)
+    dual = DUALS[name](sq.RBF(0.5), 5.0)
+    solution, reference = dual.solve(), dual.solve("clarabel", polish=False)
+    assert solution.solver == solution.attempt.finished_by == "newton" and solution.kkt.ok
+    assert solution.objective == pytest.approx(reference.objective, rel=1e-6)
+    assert repr(dual.choose()).startswith("newton, because")
+
+
+def test_newtons_method_is_for_cones_and_leaves_infeasibility_to_clarabel():
+    dual = sq.c_svc(X[:10], y[:10])
+    with pytest.raises(sq.InputError, match="for duals with cones"):
+        dual.solve("newton")
+    with pytest.raises(sq.InfeasibleError):
+        dual.subject_to(cp.norm(dual.alpha - 5) <= 1).solve("newton")

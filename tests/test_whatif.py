@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import assume, given, settings
@@ -324,3 +325,12 @@ def test_what_cannot_be_answered_says_why(call, message):
     case = case_of("hinge", sq.RBF(0.5), 0)
     with pytest.raises(sq.InputError, match=message):
         call(case.X, case.y, case.dual().solve("smo"))
+
+
+def test_a_data_frames_index_follows_its_rows():
+    _, kernel, X, y, _ = case_of("hinge", sq.RBF(0.5), 0)
+    frame = pd.DataFrame(X, index=np.arange(N) + 100)
+    solution = sq.c_svc(frame[:20], y[:20], kernel).solve("smo").with_rows(frame[20:], y[20:]).without_rows([0])
+    assert solution.table().index.tolist() == list(range(101, 100 + N))
+    table = solution.influential_rows(X[0], 3)
+    assert (table.index == table["row"] + 101).all()

@@ -182,3 +182,6 @@ REMOTE_WORK, REMOTE_BLOCK = 2e9, 2048
 
 Both were found with `benchmarks/cluster.py`.
 """
+
+SMALL_CONIC = 2000
+"""Variables of a dual with cones up to which Clarabel takes about a second; see `benchmarks/cones.py`."""

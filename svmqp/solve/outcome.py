@@ -54,11 +54,11 @@ class Outcome:
     limit: str | None = None
 
     @classmethod
-    def native(cls, kkt: Certificate, history: list[Progress], limit: str | None) -> "Outcome":
-        """The native solver's, whose `history` ends with this certificate."""
+    def native(cls, kkt: Certificate, history: list[Progress], limit: str | None, solver: str = "smo") -> "Outcome":
+        """A native solver's, whose `history` ends with this certificate."""
         limit, last = None if kkt.ok else limit, history[-1]
-        attempt = Attempt("optimal" if kkt.ok else limit or "stalled", last.iterations, last.seconds, kkt, "smo")
-        return cls("smo", kkt, attempt, history, limit)
+        attempt = Attempt("optimal" if kkt.ok else limit or "stalled", last.iterations, last.seconds, kkt, solver)
+        return cls(solver, kkt, attempt, history, limit)
 
     @property
     def summary(self) -> str:
@@ -66,15 +66,15 @@ class Outcome:
         attempt, size = self.attempt, self.kkt.qp.size
         ending = f"stopped at {self.limit}, " if self.limit else ""
         ending += f"{self.history[-1].seconds if self.history else attempt.seconds:.3g} s"
-        if self.solver == "smo":
-            return f"smo, {ending}"
+        if self.solver in ("smo", "newton") and not attempt.rescued:
+            return f"{self.solver}, {ending}"
         saw = f"saw the whole problem ({attempt.status})"
         if attempt.blocks:
             saw = f"saw only blocks ({attempt.blocks:,}, of up to {attempt.largest_block:,} of the {size:,} variables)"
         elif not attempt.iterations and attempt.status == "not run":
             saw = "was not run"
         got = "" if attempt.kkt is None else f" and reached violation {attempt.kkt.violation:.1e}"
-        rescuer = "smo" if self.kkt.qp.cones is None else "the conic solver"
+        rescuer = "smo" if self.kkt.qp.cones is None else "Clarabel"
         finish = {"polish": "svmqp's polish finished; ", "rescue": f"rescued by {rescuer}; "}
         return f"{self.solver} {saw}{got}; {finish.get(attempt.finished_by, '')}{ending}"
 

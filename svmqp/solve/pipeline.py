@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
@@ -85,7 +86,14 @@ def _solve(plan: Plan, deadline: float, task: _Task) -> Outcome:
     """One problem, from its start to its outcome, which unlike a solution carries no data back from a worker."""
     with _in_the_words_of(task.job):
         descent, request = _begin(plan, deadline, task), plan.request
-        if plan.backend is None:
+        if plan.solver == "newton" and plan.backend is None:
+            kkt, finished_by = _polish_or_rescue_cones(descent, descent.iterate, descent.iterate, None, request)
+            outcome = Outcome.native(kkt, descent.run.history, descent.run.limit_reached, "newton")
+            if finished_by == "rescue":
+                outcome = replace(
+                    outcome, attempt=replace(outcome.attempt, status="stalled", kkt=None, finished_by="rescue")
+                )
+        elif plan.backend is None:
             outcome = Outcome.native(descent.finish(Smo(), request), descent.run.history, descent.run.limit_reached)
         else:
             outcome = _through_backend(External(plan.backend, plan.solver), descent, plan)
@@ -165,7 +173,10 @@ def _polish_or_rescue(
 def _polish_or_rescue_cones(
     descent: Descent, start: Iterate, proposal: Iterate | None, own: Certificate | None, request: Request
 ) -> tuple[Certificate, str]:
-    """The same where there are cones: Newton's method on the KKT conditions polishes, and Clarabel rescues."""
+    """The same where there are cones: Newton's method on the KKT conditions polishes, and Clarabel rescues.
+
+    Newton's method converges from anywhere, so the proposal may be the start itself.
+    """
     qp, run = descent.problem.qp, descent.run
     if proposal is not None and ((kkt := descent.finish_cones(proposal, request.tol)).ok or run.limit_reached):
         return kkt, "polish"

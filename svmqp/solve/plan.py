@@ -23,6 +23,10 @@ EXACT = 1e-11
 _SHARED_PROOF_FROM = 3  # problems of a chain
 
 
+NATIVE = ("smo", "newton")
+"""svmqp's own solvers, for QPs and for duals with cones."""
+
+
 class Request:
     """The keywords of `solve`, checked. Any that svmqp does not know are the backend's options."""
 
@@ -49,12 +53,12 @@ class Request:
 
     @property
     def names_a_backend(self) -> bool:
-        return not isinstance(self.solver, str) or self.solver not in ("auto", "smo")
+        return not isinstance(self.solver, str) or self.solver not in ("auto", *NATIVE)
 
     @property
     def is_judged(self) -> bool:
         """Whether an answer that is not certified needs an error or a warning, as a backend's raw one does not."""
-        return self.polish or self.solver == "smo"
+        return self.polish or self.solver in NATIVE
 
 
 def _limit(value: float | None, name: str) -> float:
@@ -69,7 +73,7 @@ class Plan:
     solver: str
     reason: str
     backend: Backend | None
-    """None for the native solver."""
+    """None for a native solver."""
     whole_up_to: float
     """The variables up to which the backend sees a problem whole. Of a larger one it sees blocks."""
     stacked: bool
@@ -104,11 +108,15 @@ def plan(batch: Batch, request: Request) -> Plan:
             f"This dual has {qp.cones.describe()}, so it is no QP and is solved whole by a conic solver; "
             "use solve() or solve('clarabel')."
         )
+    if qp.cones is None and solver == "newton":
+        raise InputError(
+            "The newton solver is for duals with cones, and this one is a QP; use solve() or solve('smo')."
+        )
     backend = as_backend(solver, request.options)
     whole = request.working_set is False or qp.cones is not None
     whole_up_to = math.inf if whole else 0 if request.working_set else costs.WHOLE_PROBLEM
-    name = "smo" if backend is None else str(getattr(backend, "name", type(backend).__name__))
-    several = backend is None and len(batch) > 1
+    name = str(solver) if backend is None else str(getattr(backend, "name", type(backend).__name__))
+    several = solver == "smo" and len(batch) > 1
     stacked = several and not (qp.gram.is_local and goes_to_joblib()) and bool(batch.stackable)
     large = several and len(batch) > 3 and qp.size * (1 + qp.gram.cost / 50) > costs.THREADED_VARIABLES
     threaded = large and not batch.chained and qp.gram.is_threadsafe
@@ -119,6 +127,9 @@ def plan(batch: Batch, request: Request) -> Plan:
 def _choose(batch: Batch, qp: QP, request: Request) -> tuple[str, str]:
     """The solver that "auto" stands for, and the reason."""
     if qp.cones is not None:
+        # Where a cone holds ‖w‖, the Hessian has no kernel in it, and Newton's method is slow from a cold start.
+        if qp.size > costs.SMALL_CONIC and qp.gram.diagonal.any() and request.polish and not request.options:
+            return "newton", f"the dual has {qp.cones.describe()}, and is large for a general conic solver"
         return "clarabel", f"the dual has {qp.cones.describe()}"
     if len(batch) > 1 or batch.chained:
         return "smo", "a general solver would be set up anew for each of several problems"
@@ -134,15 +145,17 @@ def _choose(batch: Batch, qp: QP, request: Request) -> tuple[str, str]:
 
 
 def as_backend(solver: str | Backend, options: Mapping[str, object]) -> Backend | None:
-    """A cvxpy backend for a name, or None for "smo". An object is its own backend."""
-    if isinstance(solver, str) and solver != "smo":
+    """A cvxpy backend for a name, or None for a native solver. An object is its own backend."""
+    if isinstance(solver, str) and solver not in NATIVE:
         from .inner.cvxpy_backend import CvxpyBackend
 
         return CvxpyBackend(solver, options)
     if options:
         names = ", ".join(options)
         if isinstance(solver, str):
-            raise InputError(f"The smo solver takes no options, but got {names}; name the solver that they are for.")
+            raise InputError(
+                f"The {solver} solver takes no options, but got {names}; name the solver that they are for."
+            )
         raise InputError(f"Options such as {names} go to named solvers; set them on your backend object.")
     if not isinstance(solver, str) and (isinstance(solver, type) or not callable(getattr(solver, "solve", None))):
         raise InputError(

@@ -17,12 +17,14 @@ from ...solve import Iterate, Request
 from ...solve.feasible import feasible
 from ...support.checks import as_array, as_labels, as_matrix, as_vector, as_weights
 from ...support.errors import InputError
-from ...support.items import Data, joined
+from ...support.items import Data, is_pandas, joined
 from ..forms import FORMS, is_built_in
 from ..solving import solve_form
 from ..training import gram_of, weigh_classes, weighted
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..dual import Dual
     from ..multiclass import MulticlassDual, MulticlassSolution
 
@@ -37,6 +39,8 @@ class _Rows(NamedTuple):
     y: Array | None
     weights: Array
     classes: Array | None
+    labels: "pd.Index | None" = None
+    """A DataFrame's index."""
 
 
 def with_rows(
@@ -67,7 +71,8 @@ def with_rows(
     else:  # `as_weights` refuses weights that are all zero, which these may be
         weights = as_weights(np.append(as_vector(sample_weight, count, "sample_weight"), 1.0), count + 1)[:-1]
     all_y = None if old.y is None or targets is None else np.concatenate([old.y, targets])
-    rows = _Rows(points, all_y, np.concatenate([old.weights, weights]), classes)
+    index = None if old.labels is None or not is_pandas(X) else old.labels.append(cast("pd.DataFrame", X).index)
+    rows = _Rows(points, all_y, np.concatenate([old.weights, weights]), classes, index)
     return _solved_again(solution, rows, np.arange(len(old.weights)))
 
 
@@ -83,9 +88,8 @@ def without_rows(solution: Solved, rows: ArrayLike) -> Solved:
         raise InputError("No row with a positive weight would be left to train on.")
     kept = np.flatnonzero(stays)
     X = as_matrix(old.X)[np.ix_(kept, kept)] if isinstance(_gram_of(solution).kernel, Precomputed) else old.X[kept]
-    return _solved_again(
-        solution, _Rows(X, None if old.y is None else old.y[kept], old.weights[kept], old.classes), kept
-    )
+    y, index = (None if each is None else each[kept] for each in (old.y, old.labels))
+    return _solved_again(solution, _Rows(X, y, old.weights[kept], old.classes, index), kept)
 
 
 def appended_start(earlier: object, dual: "Dual | MulticlassDual") -> Array | dict[Hashable, Array | None] | None:
@@ -123,7 +127,7 @@ def _rows_of(solution: "Solution | MulticlassSolution") -> _Rows:
     if training.n != gram.n:
         raise InputError("This is one problem of several classes; change the rows of the whole solution.")
     y = training.y if training.classes is None else (training.targets > 0).astype(int)
-    return _Rows(gram.X, y, training.weights, training.classes)
+    return _Rows(gram.X, y, training.weights, training.classes, training.index)
 
 
 def _bordered(K: Data, values: ArrayLike) -> tuple[int, Array]:
@@ -158,9 +162,10 @@ def _solved_again(solution: Solved, rows: _Rows, kept: Array) -> Solved:
         old, kkt = solution.formulation, solution.outcome.kkt
         y = y if classes is None else np.where(y == 1, 1.0, -1.0)
         centre = old.name != "one_class" and old.parameters.get("intercept", True)
-        form = FORMS[old.name](weighted(rows.X, kernel, weights, y, centre, classes), **old.parameters)
+        training = replace(weighted(rows.X, kernel, weights, y, centre, classes), index=rows.labels)
+        form = FORMS[old.name](training, **old.parameters)
         outcome = solve_form(form, Request("smo", kkt.tol), _carried(old, kkt, form, kept), None)
-        return Solution(replace(solution.dual, source=form, _family=type(solution.dual._family)()), outcome, form)
+        return Solution(type(solution.dual)(form), outcome, form)
     assert classes is not None and y is not None
     first = next(iter(solution.solutions.values()))
     gram = gram_of(rows.X, kernel, weights, first.formulation.parameters.get("intercept", True))

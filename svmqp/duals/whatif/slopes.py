@@ -97,7 +97,7 @@ def influential_rows(solution: Solution, x: ArrayLike, count: int = 10) -> "pd.D
     if training.y is not None:
         y = training.y[rows]
         columns["y"] = y if training.classes is None else training.classes[(y > 0).astype(int)]
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, None if training.index is None else training.index[training.rows[rows]])
 
 
 def _is_numeric(x: ArrayLike) -> bool:

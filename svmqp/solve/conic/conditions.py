@@ -20,6 +20,8 @@ from .bordered import solve_bordered
 
 Array = np.ndarray
 
+_MANY = 48
+
 
 class Point(NamedTuple):
     beta: Array
@@ -51,10 +53,18 @@ class Conditions:
     def __init__(self, qp: QP) -> None:
         self.qp, self.cones, self.A, self.diagonal = qp, qp.cones or Cones(), qp.equalities, qp.diagonal
         self.bounds = Bounds(qp.lower, qp.upper)
-        self._coupled = np.flatnonzero(qp.gram.diagonal[qp.owner] > 0)  # the variables that weigh a function
-        count = len(self._coupled)
+        self._is_curved = qp.gram.diagonal[qp.owner] > 0
+        # The kernel's variables, and those of any dense block of A such as explicit features make, are kept dense.
+        self._wide, crowded = _dense_block(self.A)
+        self._coupled = np.flatnonzero(self._is_curved | crowded)
+        count = len(self._coupled) + len(self._wide)
         require_memory(40 * count**2, f"The conic solve of {count:,} variables", "Use fewer rows, or no cones.")
-        self._off_diagonal = qp.subset(self._coupled).hessian() if count else np.zeros((0, 0))
+        self._dense_rows = self.A[self._wide][:, self._coupled].toarray()
+        entries = self.A.tocoo(copy=True)
+        entries.data[np.isin(entries.row, self._wide) & np.isin(entries.col, self._coupled)] = 0.0
+        entries.eliminate_zeros()
+        self._sparse_rows = entries.tocsc()
+        self._off_diagonal = qp.subset(self._coupled).hessian() if len(self._coupled) else np.zeros((0, 0))
         np.fill_diagonal(self._off_diagonal, 0.0)
         self._scales = _equilibrating_scales(self.A, self.cones)
 
@@ -81,10 +91,9 @@ class Conditions:
         terms = np.abs([self.reduced_gradient(point), self.qp.linear, point.multipliers @ self.A]).max(axis=0)
         size = np.linalg.norm(point.beta / scales) / np.sqrt(np.count_nonzero(point.beta) or 1)
         weight = (np.linalg.norm(terms * scales) / np.sqrt(len(scales)) or 1.0) / (size or 1.0)
-        if len(self._coupled):
-            weight = max(weight, np.median((self.diagonal * scales**2)[self._coupled]))
-        rows = _largest(self.A * scales, axis=1) ** 2 / weight
-        return Metric(weight / scales**2, rows)
+        if self._is_curved.any():
+            weight = max(weight, np.median((self.diagonal * scales**2)[self._is_curved]))
+        return Metric(weight / scales**2, _largest(self.A * scales, axis=1) ** 2 / weight)
 
     def placed(self, point: Point) -> Point:
         """The point within the problem's own box, with values that only rounding keeps off a bound put on it."""
@@ -113,12 +122,16 @@ class Conditions:
 
         # The rest is in the units that make every weight 1.
         root, row_root = np.sqrt(metric.variables[moving]), np.sqrt(metric.rows)
-        A = sp.diags_array(1 / row_root) @ self.A[:, moving] @ sp.diags_array(1 / root)
+        A = sp.diags_array(1 / row_root) @ self._sparse_rows[:, moving] @ sp.diags_array(1 / root)
         kept = np.flatnonzero(is_moving[self._coupled])
-        coupled = np.searchsorted(moving, self._coupled[kept])
-        dense = self._off_diagonal[np.ix_(kept, kept)]
-        dense /= root[coupled]
-        dense /= root[coupled, None]
+        coupled, dense = np.searchsorted(moving, self._coupled[kept]), self._off_diagonal[np.ix_(kept, kept)]
+        if len(self._wide):
+            rows = self._dense_rows[:, kept]
+            dense = np.block([[dense, rows.T], [rows, np.zeros((len(rows), len(rows)))]])
+            coupled = np.concatenate([coupled, len(moving) + self._wide])
+        roots = np.concatenate([root, row_root])[coupled]
+        dense /= roots
+        dense /= roots[:, None]
         jacobian = Jacobian(blocks[moving][:, moving], left[moving], right[moving])
         matrix = _newton_matrix(jacobian, A, self.diagonal[moving] / root**2, coupled, damping, stiffness)
         target = np.concatenate([wanted[moving] * root, missed / row_root, np.zeros(left.shape[1] + len(coupled))])
@@ -157,18 +170,26 @@ def _newton_matrix(
     """The sparse part of the linearised conditions.
 
     The unknowns are the steps in β and in m, and two kinds that keep the matrix sparse: the low-rank factor of the
-    Jacobian times the change in what is projected, and the off-diagonal Hessian times the step in β.
+    Jacobian times the change in what is projected, and the dense block times the `coupled` steps.
     """
     blocks, left, right = jacobian
     count, identity, own = len(coupled), sp.eye_array(len(diagonal)), sp.diags_array(diagonal + damping)
-    others = sp.csr_array((np.ones(count), (coupled, np.arange(count))), (len(diagonal), count))
+    placed = sp.csr_array((np.ones(count), (coupled, np.arange(count))), (sum(A.shape), count))
+    others = placed[: len(diagonal)]
     rows = [
         [stiffness * (identity - blocks) + blocks @ own, blocks @ A.T, left, blocks @ others],
-        [A, -damping * sp.eye_array(A.shape[0]), None, None],
+        [A, -damping * sp.eye_array(A.shape[0]), None, placed[len(diagonal) :]],
         [right.T @ (own - stiffness * identity), right.T @ A.T, -sp.eye_array(left.shape[1]), right.T @ others],
         [None, None, None, sp.eye_array(count)],
     ]
     return sp.block_array(rows, format="csr")
+
+
+def _dense_block(A: sp.csr_array) -> tuple[Array, Array]:
+    """The rows with many entries, and whether each variable is in many of those. A few such rows make no block."""
+    wide = np.flatnonzero(np.diff(A.indptr) > _MANY)
+    crowded = np.bincount(A[wide].indices, minlength=A.shape[1]) > _MANY
+    return wide if crowded.any() else wide[:0], crowded
 
 
 def _equilibrating_scales(A: sp.csr_array, cones: Cones) -> Array:

@@ -13,7 +13,6 @@ import numpy as np
 
 from ...kkt import certify
 from ...problem.qp import QP
-from ..feasible import onto_rows
 from ..run import Run
 from .conditions import Bounds, Conditions, Metric, Point
 
@@ -22,7 +21,6 @@ Array = np.ndarray
 _MOST_STEPS, _MOST_IDLE_STEPS = 600, 150
 """A problem that takes more Newton steps, in all or without gain, has no optimum that this start can reach."""
 _ROUND_STEPS = 25
-_ROUNDING, _PROJECTIONS = 1e-11, 16
 _PATIENCE = 6
 """Newton's method is given up after this many steps without gain. Its error may rise while bounds change sides."""
 _NEAR = 1e-3
@@ -111,19 +109,6 @@ class _Search:
             self._consider(point, error)
             if not self.standing.is_unproved and not 1e-15 < error < 0.6 * least:
                 return
-        if self.standing.is_unproved and self.standing.error < _ROUNDING and not self.run.limit_reached:
-            self._consider(self._made_feasible(self.best), self.standing.error)
-
-    def _made_feasible(self, point: Point) -> Point:
-        """Alternating projections onto the equalities and the cones.
-
-        Rounding in the data may call for a cone's variables to leave its apex by next to nothing. Newton's method
-        would first have to move the multipliers all the way to the dual cone's surface.
-        """
-        beta = point.beta
-        for _ in range(_PROJECTIONS):
-            beta = self.conditions.cones.project(onto_rows(self.conditions.qp, beta))
-        return point._replace(beta=beta)
 
     def _round(self, centre: Point, metric: Metric, damping: float, error: float) -> tuple[Point, float]:
         """The next centre, and the next damping: the easier the round was, the less of it."""
