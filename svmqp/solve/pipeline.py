@@ -180,7 +180,9 @@ def _polish_or_rescue_cones(
     qp, run = descent.problem.qp, descent.run
     if proposal is not None and ((kkt := descent.finish_cones(proposal, request.tol)).ok or run.limit_reached):
         return kkt, "polish"
-    rescuer = External(as_backend("clarabel", {}), "clarabel")
+    clarabel = as_backend("clarabel", {})
+    assert clarabel is not None
+    rescuer = External(clarabel, "clarabel")
     proposal = rescuer.propose(qp, 1e-12, run, run.seconds_left * _BACKEND_SHARE)
     for kind in ("infeasible", "unbounded") if proposal is None else ():
         if kind in rescuer.status:
