@@ -24,6 +24,7 @@ EDITS = {
         [],
         cp.sum_squares(cp.diff(a) - 0.1) + cp.sum(cp.huber(a - 1, 0.3)) + cp.quad_form(a - 1, PAIRS),
     ),
+    "distance": lambda a: ([cp.norm1(a - 0.5) <= 12], 0),
     "power": lambda a: ([cp.sum(cp.power(a, 1.5, approx=False)) <= 9], 0),
     "both": lambda a: ([cp.sum_largest(a, 5) <= 4], cp.norm1(a - 0.5) / 10),
 }

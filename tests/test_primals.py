@@ -83,7 +83,7 @@ def test_a_quadratic_primal(name, solver):
 
 @pytest.mark.parametrize("name", CONIC)
 def test_a_conic_primal(name):
-    check(CONIC[name], "auto", has_one_optimum=name != "slack norm ball")
+    check(CONIC[name], "auto", has_one_optimum=name not in ("slack norm ball", "norm ball on repeats"))
 
 
 @pytest.mark.parametrize(

@@ -200,6 +200,9 @@ CONIC = {
     "exponential": single(plus(lambda f: cp.exp(-cp.multiply(y, f(X))))),
     "norm ball": single(lambda f: (cp.sum(hinge(f)), [f.norm_squared() <= 9])),
     "slack norm ball": single(lambda f: (cp.sum(hinge(f)), [f.norm() <= 50]), sq.Linear()),
+    "norm ball on repeats": single(
+        lambda f: (cp.sum(cp.pos(1 - cp.multiply(np.r_[y, -y[:5]], f(np.r_[X, X[:5]])))), [f.norm_squared() <= 25000])
+    ),
     "plain norms": single(lambda f: (f.norm() + 3 * cp.norm(t - f(X)), [])),
     "power": single(plus(lambda f: cp.power(hinge(f), 1.5))),
     "distance-weighted": lambda F: distance_weighted(F(RBF)),

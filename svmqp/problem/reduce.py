@@ -19,6 +19,9 @@ Rule = Literal["fixed", "substituted", "merged", "pivoted"]
 _STEPS = 40
 """Each step removes many equalities at once. Any that are left after so many simply stay in the problem."""
 
+_SHORT = 4
+"""The most variables of a pivot's equality, and the most equalities of its variable. That bounds the fill."""
+
 
 class Pivots(NamedTuple):
     """Entries of the equalities' matrix: each `variable` has this `coefficient` in this `equality`."""
@@ -227,17 +230,19 @@ def _paired(
 
 
 def _pivot(program: Program, protected: int, removable: Array) -> tuple[Step, Program] | None:
-    """A variable without bounds or curvature, in at most two equalities, follows from the first of them."""
-    columns = sp.csr_array(program.equalities.T)
-    first, coefficient = sparse.first_entries(columns)
+    """A variable without bounds or curvature follows from a short equality, which then enters its few others."""
+    E = program.equalities
+    columns, is_short = sp.csr_array(E.T), removable & (np.diff(E.indptr) <= _SHORT)
+    # A tiny pivot would multiply the rounding of the equality's other terms.
+    is_sound = np.abs(columns.data) >= 1e-6 * sparse.largest(E)[columns.indices]
+    short = sparse.rescaled(columns, columns=1.0 * is_short)
+    usable = sp.csr_array((columns.data * is_sound, columns.indices, columns.indptr), columns.shape)
+    first, coefficient = sparse.first_entries(sparse.rescaled(usable, columns=1.0 * is_short))
     curved = sum((np.diff(term.weights.indptr) for term in program.quadratics), program.ridge > 0) > 0
     free = (program.lower == -np.inf) & (program.upper == np.inf) & ~curved & ~program.in_cone
     free[:protected] = False
-    goes = np.flatnonzero(free & np.isin(np.diff(columns.indptr), (1, 2)))
-    goes = goes[removable[first[goes]]]
-    # A tiny pivot would multiply the rounding of the equality's other terms.
-    goes = goes[np.abs(coefficient[goes]) >= 1e-6 * sparse.largest(program.equalities)[first[goes]]]
-    if not len(goes := goes[sparse.disjoint(columns[goes])]):
+    goes = np.flatnonzero(free & (coefficient != 0) & (np.diff(columns.indptr) <= _SHORT))
+    if not len(goes := goes[sparse.disjoint(short[goes])]):
         return None
     pivots, kept = Pivots(first[goes], goes, coefficient[goes]), _without(program.size, goes)
     solving = sparse.matrix(1 / pivots.coefficient, goes, pivots.equality, columns.shape)

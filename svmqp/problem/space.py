@@ -186,12 +186,16 @@ def features(operator: Operator, points: Array) -> tuple[Array, Array]:
     """Φ with ΦΦᵀ = K on the given points, and the matrix that takes a w to coefficients c with Φᵀc = w."""
     n, G = len(points), operator.factor
     if G is not None and G.shape[1] < n:
-        vectors, roots, _ = np.linalg.svd(in_layout(G[points], sparse=False), full_matrices=False)
+        known = in_layout(G[points], sparse=False)
+        vectors, roots, _ = np.linalg.svd(known, full_matrices=False)
         kept = roots > 1e-13 * roots[0]
     else:
         require_memory(40 * n**2, f"A square root of the Gram matrix of {n:,} points", "Use fewer points.")
-        eigenvalues, vectors = np.linalg.eigh(operator.block(points, points))
+        known = np.ascontiguousarray(operator.block(points, points))
+        eigenvalues, vectors = np.linalg.eigh(known)
         roots, kept = np.sqrt(np.maximum(eigenvalues, 0)), eigenvalues > 1e-14 * eigenvalues[-1]
     if not kept.any():
         return np.zeros((n, 1)), np.zeros((n, 1))
+    # Rounding gives a repeated point other features than its first copy, and their terms would no longer cancel.
+    vectors = vectors[first_copies(known)]
     return vectors[:, kept] * roots[kept], vectors[:, kept] / roots[kept]
