@@ -7,7 +7,7 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 import pytest
-from explicit import N, X, Z, solved, t, weights, y
+from explicit import Explicit, N, X, Z, solved, t, weights, y
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 from sklearn.svm import LinearSVC
@@ -68,6 +68,19 @@ def test_a_path_follows_a_parameter_by_its_name():
     assert width.value is None
     with pytest.raises(sq.InputError, match="nonnegative"):
         primal.dual().with_parameters(width=-1)
+
+
+def test_parameters_may_be_arrays_thresholds_and_bounds():
+    f, costs = sq.Function(RBF), cp.Parameter(N, nonneg=True, name="costs")
+    threshold, most = cp.Parameter(pos=True, name="threshold"), cp.Parameter(name="most")
+
+    def stated(f, costs, threshold, most):
+        return f.norm_squared() + costs @ cp.huber(t - f(X), threshold), [f(Z) <= most]
+
+    dual = sq.Primal(*stated(f, costs, threshold, most)).dual()
+    for values in (weights, 0.2, 0.1), (np.ones(N), 0.6, np.inf):
+        solution = dual.with_parameters(**dict(zip(["costs", "threshold", "most"], values))).solve("smo")
+        close(-solution.objective, solved(*stated(Explicit(RBF), *values[:2], min(values[2], 99))).value)
 
 
 def conditional(A, B):

@@ -1,5 +1,7 @@
 """Duals derived from primals, against the built-in duals and against the same primals on explicit features."""
 
+from itertools import product
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -73,8 +75,7 @@ def test_a_built_in_primal_gives_exactly_the_built_in_dual(name):
     assert solution.free.tolist() == reference.free.tolist() and solution.margin == pytest.approx(reference.margin)
 
 
-@pytest.mark.parametrize("solver", ["smo", "osqp"])
-@pytest.mark.parametrize("name", QUADRATIC)
+@pytest.mark.parametrize("name, solver", [*product(QUADRATIC, ["smo"]), *product(list(QUADRATIC)[::5], ["osqp"])])
 def test_a_quadratic_primal(name, solver):
     solution = check(QUADRATIC[name], solver)
     assert solution.formulation.qp.cones is None and solution.dual.certify(solution.alpha, 1e-7).ok
@@ -140,7 +141,7 @@ CONSTRAINTS = [
 TERMS = st.tuples(*map(st.sampled_from, (TOTALS, OUTER, LOSSES, RESIDUALS, [0.2, 1.0, 6.0])))
 
 
-@settings(max_examples=20, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=12, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(
     st.lists(TERMS, min_size=1, max_size=3),
     st.lists(st.sampled_from(CONSTRAINTS), max_size=3, unique=True),

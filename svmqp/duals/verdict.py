@@ -24,9 +24,12 @@ def judge(form: Formulation, kkt: Certificate, stopped: bool) -> None:
     if kkt.ok or (stopped and (kkt.violation > 4 * kkt.floor or kkt.floor <= MEANINGLESS)):
         return
     if kkt.floor <= MEANINGLESS:
+        cause = f"The KKT violation stalled at {kkt.violation:.2g}, above tol={kkt.tol:g}"
+        if not kkt.feasible:
+            cause = f"The solver stalled with alpha infeasible by {kkt.worst()['primal_feasibility']:.2g} of its size"
         raise PrecisionError(
-            f"The KKT violation stalled at {kkt.violation:.2g}, above tol={kkt.tol:g}. Scale the features, "
-            "lower C or loosen tol; if the kernel was declared PSD, test that with check_kernel."
+            f"{cause}. Scale the features, lower C or loosen tol; if the kernel was declared PSD, test that with "
+            "check_kernel."
         )
     raise _meaningless(form, kkt)
 

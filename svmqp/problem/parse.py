@@ -20,13 +20,12 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.transpose import transpose
 from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.elementwise.huber import HuberAtom
-from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 
 from ..support.errors import InputError
+from .atoms import Huber, Power
 from .wording import shown
 
 Array = np.ndarray
@@ -154,8 +153,9 @@ class Statement:
                 return cp.sum(self._priced("square", arg.args[0], e), arg.axis, arg.keepdims)
             return self._priced("square", arg, e)
         if isinstance(e, cp.quad_over_lin) and not e.args[1].variables():
-            return cp.sum(self._priced("square", arg, e), e.axis, e.keepdims) / e.args[1]
-        if isinstance(e, HuberAtom):
+            axis, keepdims = e.get_data() or (None, False)  # older releases of cvxpy take no axis here
+            return cp.sum(self._priced("square", arg, e), axis, keepdims) / e.args[1]
+        if isinstance(e, Huber):
             return self._priced("huber", arg, e, e.M)
         if isinstance(e, QuadForm) and not e.args[1].variables():
             sign, price = _direction(e), self._new(e.shape, e)
@@ -261,7 +261,7 @@ def replaced(item: Source, value_of: Callable[[Source], Array | None]) -> Source
     if not item.args:
         return item if (value := value_of(item)) is None else cp.Constant(value)
     args = [replaced(arg, value_of) for arg in item.args]
-    if isinstance(item, HuberAtom):  # its threshold is no argument
+    if isinstance(item, Huber) and item.M.parameters():  # its threshold is no argument
         return cp.huber(args[0], replaced(item.M, value_of))
     return item if all(new is old for new, old in zip(args, item.args)) else item.copy(args)
 

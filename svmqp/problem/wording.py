@@ -10,9 +10,9 @@ from cvxpy.atoms.affine.broadcast_to import broadcast_to
 from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.elementwise.power import Power
 from cvxpy.constraints import Equality, Inequality
 
+from .atoms import Power
 from .function import Values
 
 
