@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from ..support.errors import InfeasibleError, InputError, NoOptimum
 from . import sparse
+from .cones import Cones
 from .formulation import Formulation
 from .function import Norm, Values
 from .functionals import Explicit
@@ -88,6 +89,8 @@ class Edits:
             )
         extraction, program = self._extractor.at(values), form.levelled
         rows, own = extraction.rows, extraction.rows.columns(self.alpha)
+        rows = _without_edges(rows, program, own)
+        extraction = replace(extraction, rows=rows)
         uses = sum((abs(form.G).sum(axis=0) for form in rows.forms), abs(rows.G).sum(axis=0) + np.abs(rows.cost))
         helpers = np.setdiff1d(np.flatnonzero(uses), own)
         variables = np.concatenate([np.arange(len(own)), program.size + np.arange(len(helpers))])
@@ -104,6 +107,29 @@ class Edits:
             return replace(form.lowered(program, form.outputs, lowered), parameter_values=values)
         except NoOptimum as error:
             raise lowered.contradiction(error.weights) from None
+
+
+def _without_edges(rows: Rows, program: Program, own: Array) -> Rows:
+    """The rows, with inequalities in place of each exponential cone that α's own box holds on its edge.
+
+    An entropy has an infinite slope at an α that is fixed at zero, so no multiplier could prove the optimum there.
+    On that edge, where its second entry is 0, the cone is x ≤ 0 and z ≥ 0. `own` are the columns of α.
+    """
+    if not rows.cones:
+        return rows
+    varies = np.ones(len(rows.cost))
+    varies[own] = (program.lower[: len(own)] != 0) | (program.upper[: len(own)] != 0)
+    of_an_atom = np.array([isinstance(part.source, cp.Expression) for part in rows.parts])[rows.family]
+    is_zero = (abs(rows.G) @ varies == 0) & (rows.h == 0) & of_an_atom
+    families, signs, lower = [], np.ones(len(rows.h)), rows.lower.copy()
+    for family in rows.cones.families:
+        if family.kind == "exponential":
+            on_edge = is_zero[family.variables[:, 1]]
+            x, y, z = family.variables[on_edge].T
+            signs[x], signs[y], lower[x], lower[y], lower[z] = -1, 0, 0, 0, 0
+            family = replace(family, variables=family.variables[~on_edge], exponents=family.exponents[~on_edge])
+        families += [family] if len(family.variables) else []
+    return replace(rows, G=sparse.rescaled(rows.G, signs), h=signs * rows.h, lower=lower, cones=Cones(tuple(families)))
 
 
 class Helpers(NamedTuple):
