@@ -112,7 +112,8 @@ class Cones:
         listed += [("semidefinite", order * (order + 1) // 2, []) for order in dims.psd]
         listed += [("exponential", 3, [])] * dims.exp
         listed += [("power", 3, [a, 1 - a]) for a in dims.p3d]
-        listed += [("power", len(a) + 1, list(np.divide(a, sum(a)))) for a in dims.pnd]
+        wide = getattr(dims, "pnd", ())  # older releases of cvxpy split these into cones of three
+        listed += [("power", len(a) + 1, list(np.divide(a, sum(a)))) for a in wide]
         alike: dict[tuple[Kind, int], list[tuple[int, list[float]]]] = {}
         start = 0
         for kind, width, exponents in listed:
