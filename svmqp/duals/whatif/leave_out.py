@@ -27,6 +27,8 @@ Array = np.ndarray
 _MOST_PROJECTED = 1000
 """Rows up to which a kernel that needs the PSD projection is projected and solved anew for each."""
 _BATCH = 256
+_NEAR_MARGIN = 4
+"""For each free place, how many of those nearest to the margin have their columns worked out in advance."""
 _NO_ROW = -1
 
 
@@ -128,6 +130,11 @@ class _Problem:
 
     def _prepared(self, rows: Array) -> Iterator[int]:
         """The rows one by one, with the columns that their walks begin with worked out in batches."""
+        if len(rows) > _BATCH and not is_projected(self.form):  # these are the places that change sides most often
+            system = self.optimum.system
+            nearest = np.argsort(np.abs(system.w))[: _NEAR_MARGIN * len(system.free)]
+            for top in range(0, len(nearest), _BATCH):
+                system.prepare(nearest[top : top + _BATCH])
         for top in range(0, len(rows), _BATCH):
             batch = rows[top : top + _BATCH]
             if not is_projected(self.form):
