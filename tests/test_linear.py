@@ -13,7 +13,7 @@ from svmqp.solve.feasible import feasible
 from svmqp.solve.linear import linear_start
 
 X, Y = make_classification(1500, 12, n_informative=5, flip_y=0.1, random_state=0)
-TEXT = sp.random_array((1200, 4000), density=0.01, format="csr", rng=0)
+TEXT = sp.random_array((1200, 4000), density=0.01, format="csr", random_state=0)
 TOPIC = TEXT @ np.random.default_rng(0).normal(size=4000)
 DUALS = {
     "hinge": lambda: sq.c_svc(X, Y, C=2, sample_weight=np.arange(1500) % 3 + 1),

@@ -66,6 +66,7 @@ DIALECTS = {
     "XPRESS": Dialect("xpress"),
     "COPT": Dialect("coptpy"),
 }
+_OSQP_TIME_LIMIT = 8  # its code for that status
 _FIRST_ORDER = {"OSQP", "SCS"}  # each digit costs them many iterations, and the polish supplies the last ones
 
 # Those two also swap the process's Ctrl-C handler for their own while they run. Two at once would never swap it back.
@@ -182,4 +183,6 @@ class CvxpyBackend:
             if threading.current_thread() is not threading.main_thread():
                 signal.raise_signal(signal.SIGINT)
             raise KeyboardInterrupt
+        if status == "maximum iterations reached":  # older cvxpy keeps OSQP's iterate only at the time limit
+            raw.info.status_val = _OSQP_TIME_LIMIT
         return chain.invert(raw, inverse)

@@ -11,10 +11,10 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.transpose import transpose
 from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.constraints import Equality, Inequality
 
+from ...problem.atoms import Power
 from ...problem.function import Norm, Values
 from ..document import when
 from ..notation import named
@@ -72,7 +72,7 @@ class _Speller:
                 return f"{self.text(args[0], _PRODUCT)} / {self.text(args[1], _ATOM)}", _PRODUCT
             case Sum() if e.size == 1:
                 return f"Σ {self.text(args[0], _PRODUCT)}", _PRODUCT
-            case Power() if e.p.value == 2:
+            case _ if isinstance(e, Power) and e.p.value == 2:
                 return f"{self.text(args[0], _ATOM)}²", _PRODUCT
             case cp.abs():
                 return self._spell(args[0]) if isinstance(args[0], Norm) else (f"|{self.text(args[0])}|", _ATOM)
