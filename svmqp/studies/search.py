@@ -23,6 +23,9 @@ Point = dict[str, Any]
 Score = Callable[[Solution | MulticlassSolution], ArrayLike]
 Setup = Callable[[Fold, Point], tuple[Dual | MulticlassDual, Score]]
 
+_FIT_SECONDS = 1
+"""Where `_timed` puts the fit's time, among the numbers that it records."""
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -48,6 +51,7 @@ def search(
     others = {name: choices for name, choices in grid.items() if name != along}
     paths = [dict(zip(others, choice)) | {along: values[0]} for choice in product(*others.values())]
     found = cross_validate(partial(_timed, setup), folds, paths, along, values, **options)
+    found[..., _FIT_SECONDS] = found[..., _FIT_SECONDS].mean(axis=0)  # a path's fits are one job, and share its time
     found = found.reshape(len(values), *map(len, others.values()), len(folds), -1)
     found = np.moveaxis(found, 0, list(grid).index(along) if along in grid else 0).reshape(-1, *found.shape[-2:])
     certified, fit_seconds, score_seconds, *scores = np.moveaxis(found, -1, 0)
