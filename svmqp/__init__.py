@@ -6,7 +6,7 @@ Each name loads on first use, so importing the package loads no heavy library.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "support.errors": "SvmqpError InputError InfeasibleError NotSeparableError PrecisionError NotCertifiedWarning",

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import svmqp as sq
+from svmqp.solve import pipeline
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -109,24 +110,26 @@ def test_what_cannot_be_distributed_says_so(client):
         sq.c_svc(spread(holed), Y, KERNEL)
 
 
-def count_solves():
-    """On a worker: how many duals it has solved since the last call."""
-    if not hasattr(sq, "solves"):
-        solve = sq.Dual.solve
-        sq.Dual.solve = lambda *arguments, **keywords: (sq.solves.append(1), solve(*arguments, **keywords))[1]
-    count, sq.solves = len(vars(sq).get("solves", [])), []
+def count_calls(name):
+    """On a worker: how often that function of the pipeline has been called since the last count."""
+    counts = vars(pipeline).setdefault("counts", {})
+    if name not in counts:
+        function = getattr(pipeline, name)
+        setattr(pipeline, name, lambda *given, **named: (counts[name].append(1), function(*given, **named))[1])
+    count, counts[name] = len(counts.get(name, [])), []
     return count
 
 
 def test_joblib_spreads_pairs_and_folds_over_the_cluster(client):
     points, labels = X[:300], np.digitize(X[:300, 0], [-0.5, 0.5])
     expected = sq.SVCCV([1, 10], [0.1, 1], cv=3).fit(points, labels)
-    client.run(count_solves)
+    each_problem, each_batch = "_begin", "expect_fit"
+    client.run(count_calls, each_problem), client.run(count_calls, each_batch)
     with joblib.parallel_config(backend="dask"):
         model = sq.SVC(**expected.best_params_).fit(points, labels)
-        assert sum(client.run(count_solves).values()) == 3
+        assert sum(client.run(count_calls, each_problem).values()) == 3
         search = sq.SVCCV([1, 10], [0.1, 1], cv=3).fit(points, labels)
-        assert sum(client.run(count_solves).values()) == 3 * (2 * 2 * 3 + 1)
+        assert sum(client.run(count_calls, each_batch).values()) == 2 * 2 * 3
     np.testing.assert_allclose(model.decision_function(NEW), expected.decision_function(NEW), atol=1e-8)
     np.testing.assert_array_equal(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
 

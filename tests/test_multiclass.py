@@ -128,7 +128,9 @@ def test_a_stack_does_not_pass_a_wrong_alpha():
     stack = problems.stack(problems.stackable[0])
     beta = solve_stack(stack, np.arange(6), Request(), np.inf).proof.kkt.beta.copy()
     beta[stack.span(1)] *= 0.999  # feasible, but not optimal
-    beta[stack.layout.starts[2] + np.abs(beta[stack.span(2)]).argmax()] *= 1 - 1e-10  # optimal to tol, but off the equality
+    beta[stack.layout.starts[2] + np.abs(beta[stack.span(2)]).argmax()] *= (
+        1 - 1e-10
+    )  # optimal to tol, but off the equality
     beta[stack.span(3)] = np.nan
     assert certify_stack(stack, problems.gram.matrix, beta, 1e-8).ok.tolist() == [1, 0, 0, 0, 1, 1]
 

@@ -26,6 +26,7 @@ from .run import Run
 from .stack import solve_stacks
 from .warm import warm_start
 
+_CONIC_AIM = 1e-12  # Clarabel's tolerance where there are cones and its answer is to be polished
 _HANDOVER = 1e-2  # the violation at which a backend's blocks give way to the polish
 _USABLE = 0.05  # the duality gap or violation up to which a proposal is polished rather than rescued
 _BACKEND_SHARE = 0.8  # of the time left: what a backend gets for a whole problem, so that there is time to finish it
@@ -129,7 +130,10 @@ def _through_backend(backend: External, descent: Descent, plan: Plan) -> Outcome
     qp, start, whole = problem.qp, descent.iterate, problem.qp.size <= plan.whole_up_to
     if whole:
         seconds = run.seconds_left * (_BACKEND_SHARE if request.polish else 1)
-        proposal = backend.propose(qp, request.tol * qp.unit.guess, run, seconds)
+        # Newton's method on cones is quick only from very near, and Clarabel's last digits cost little.
+        to_the_end = qp.cones is not None and request.polish and plan.solver == "clarabel"
+        aim = _CONIC_AIM if to_the_end else request.tol * qp.unit.guess
+        proposal = backend.propose(qp, aim, run, seconds)
     else:
         backend.hand_over_if_slow(qp.size if request.polish else math.inf)
         proposal = descent.by_blocks(backend, max(request.tol, _HANDOVER) if request.polish else request.tol)
@@ -183,7 +187,7 @@ def _polish_or_rescue_cones(
     clarabel = as_backend("clarabel", {})
     assert clarabel is not None
     rescuer = External(clarabel, "clarabel")
-    proposal = rescuer.propose(qp, 1e-12, run, run.seconds_left * _BACKEND_SHARE)
+    proposal = rescuer.propose(qp, _CONIC_AIM, run, run.seconds_left * _BACKEND_SHARE)
     for kind in ("infeasible", "unbounded") if proposal is None else ():
         if kind in rescuer.status:
             raise NoOptimum(f"The problem has no optimum: Clarabel finds it {kind}.", kind)

@@ -107,7 +107,9 @@ class RelaxingDriver(Driver):
             unit, push = qp.unit.at(state.multipliers), float(np.abs((prices.stiffness * miss) @ rows).max())
             target, worst_miss = self.target(unit), float(np.abs(miss).max())
             negligible = push <= _BLAMELESS * share * target or worst_miss <= 4 * EPS * np.abs(beta).sum()
-            ending = self.stalled or self.run.limit_reached or share * target < self.resolution / 10
+            if self.run.limit_reached:  # the proof's start makes β feasible
+                break
+            ending = self.stalled or share * target < self.resolution / 10
             if ending or (state.violation <= target and negligible):
                 if self._meet_rows(qp, beta, gradient, whole):
                     state = balance(qp, beta, gradient, prices.values)

@@ -78,7 +78,7 @@ class Comparison:
         def section(keys: Sequence[str], headings: Sequence[str]) -> list[list[str]]:
             return [
                 ["solver", *headings],
-                *([row["solver"], *(_cell(key, row[key]) for key in keys)] for row in records),
+                *([str(row["solver"]), *(_cell(key, row[key]) for key in keys)] for row in records),
             ]
 
         keys = ("saw", "status", "seconds", "iterations", "finished_by", "n_support", "intercept", "ok")

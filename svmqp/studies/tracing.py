@@ -78,7 +78,7 @@ def trace(
         return _reported(External(chosen.backend, chosen.solver), dual, request)
     last = solve_one(qp, request).attempt
     can_stop = chosen.backend is None or "max_iter" in parameters or blocks
-    limits = np.unique(np.geomspace(1, max(last.iterations, 1), points).round().astype(int))[:-1] if can_stop else []
+    limits = np.unique(np.geomspace(1, max(last.iterations, 1), points if can_stop else 1).round().astype(int))[:-1]
     attempts = [solve_one(qp, Request(solver, tol, **settings | {"max_iter": n})).attempt for n in limits]  # type: ignore[arg-type]
     steps = {each.iterations: Step(each.iterations, each.seconds, each.kkt) for each in [*attempts, last] if each.kkt}
     method = "run again with rising limits on its iterations" if can_stop else "at its end, since it takes no limit"

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -123,11 +123,11 @@ class MulticlassSolution:
         """∂fₚ(Z)/∂name for each problem p; see `Solution.derivative`."""
         return whatif.derivative(self, Z, name, side)
 
-    def with_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def with_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "MulticlassSolution":
         """The certified solution with these rows appended."""
         return whatif.with_rows(self, X, y, sample_weight)
 
-    def without_rows(self, rows: ArrayLike) -> Self:
+    def without_rows(self, rows: ArrayLike) -> "MulticlassSolution":
         """The certified solution without these rows, given as indices or a mask."""
         return whatif.without_rows(self, rows)
 

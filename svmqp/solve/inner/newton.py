@@ -50,7 +50,8 @@ def newton(block: QP, H: Array, beta: Array, tol: float, run: Run) -> None:
     """
     gradient = block.linear.copy()
     _add_product(H.ravel(), H.shape[1], np.arange(block.size), beta, gradient)
-    delta, steps, outcome = 4 * EPS * (np.count_nonzero(block.room(beta)) + 64) ** 0.5, 50 * block.size + 1000, _FULL
+    delta = float(4 * EPS * (np.count_nonzero(block.room(beta)) + 64) ** 0.5)
+    steps, outcome = 50 * block.size + 1000, _FULL
     while outcome != _OPTIMAL and steps > 0 and delta < 1e-3 and not run.limit_reached:
         if outcome != _PAUSED:
             face, f = _factorise(block, H, beta, delta * (16 if outcome == _ASCENT else 1))

@@ -43,4 +43,4 @@ def _is_crowded(qp: QP, features: int) -> bool:
     if qp.rows is not None or qp.totals.any() or sample.room(np.zeros(sample.size)).min() < 0:
         return True
     beta = Smo().step(sample, 0.1 * qp.unit.fixed, run := Run(max_iter=4 * sample.size))
-    return bool(run.limit_reached) or np.count_nonzero(beta) > features + 1 + sample.size / 40
+    return bool(run.limit_reached or np.count_nonzero(beta) > features + 1 + sample.size / 40)

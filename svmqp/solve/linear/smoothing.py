@@ -88,7 +88,7 @@ def by_smoothing(qp: QP, G: Matrix, tol: float, run: Run) -> Array | None:
         beta = whole.beta(r)
         if is_final and np.array_equal(beta[resting], before[resting]):
             return beta
-        crowd = np.count_nonzero(capped & (qp.room(beta) > 0))
+        crowd = int(np.count_nonzero(capped & (qp.room(beta) > 0)))
         width, last_width = width if is_final else width / _NARROWING, width
     return None
 
