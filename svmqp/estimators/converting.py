@@ -82,7 +82,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         graph.apply("Identity", output.tensor, name=variable.full_name)
     for name, values in graph.constants.items():
         tensor = numpy_helper.from_array(values, name)
-        content = values if values.dtype.hasobject else tensor  # of a tensor skl2onnx copies only the raw bytes
+        # Of a tensor skl2onnx copies only the raw bytes, which hold no text; older onnx would encode a str as ASCII.
+        content = np.array(tensor.string_data, object) if values.dtype.hasobject else tensor
         container.add_initializer(name, tensor.data_type, list(values.shape), content)
     for node in graph.nodes:
         name = scope.get_unique_operator_name(node.operator)
