@@ -158,7 +158,8 @@ def time_peer(job, peer, unit, limit):
         with warnings.catch_warnings(action="ignore"):
             seconds = liblinear_seconds(X, y, ours.fit(X, y), min(limit, 5))
         return "not within 1e-4" if seconds is None else Result(seconds, 0.0)
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["contenders", "sklearnex.svm"])  # imported once, and not for each run
     mine, theirs = context.Pipe()
     process = context.Process(target=_time_peer, args=(job, peer, unit, theirs))
     process.start()

@@ -128,7 +128,7 @@ def _osqp_row(name, gamma):
     X, y = load(name)
     seconds, solution = best_time(lambda: sq.c_svc(X, y, sq.RBF(gamma), 10).solve("osqp"))
     peak = peak_megabytes(f"sq.c_svc(*load({name!r}), sq.RBF({gamma}), 10).solve('osqp')")
-    attempt, recipe = solution.attempt, best_time(lambda: textbook(X, y, gamma, 10))[0] if len(y) < 5000 else None
+    attempt, recipe = solution.attempt, best_time(lambda: textbook(X, y, gamma, 10))[0] if len(y) < 4000 else None
     assert solution.kkt.ok and not attempt.rescued
     ours = name, f"{seconds:.3g} s", f"{attempt.seconds / solution.seconds:.0%}", f"{peak:.0f} MB"
     return *ours, *(("not run", "") if recipe is None else (f"{recipe:.3g} s", f"{recipe / seconds:.0f}×"))

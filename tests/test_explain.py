@@ -304,7 +304,7 @@ def test_several_classes_give_a_summary_and_the_first_problem(build, first):
 
 
 def test_a_large_problem_is_abbreviated_without_its_gram_matrix():
-    points = sp.random_array((25_000, 40), density=0.1, format="csr", rng=0)  # too many for `gram.matrix`
+    points = sp.random_array((25_000, 40), density=0.1, format="csr", random_state=0)  # too many for `gram.matrix`
     text = str(explain(sq.one_class(points, sq.RBF(0.1), nu=0.001).solve("smo", 1e-2)))
     assert "25,000 points" in text
     assert len(text.splitlines()) < 220
