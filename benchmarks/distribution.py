@@ -81,7 +81,7 @@ def fastest_peer(name, parameters, X, y, fitted):
     best, tol = np.inf, TOL * getattr(fitted.kkt_, "unit", 1.0)
     if name == "SVC" and parameters["kernel"] == "linear" and len(fitted.classes_) == 2:
         best = liblinear_seconds(X, y, fitted, limit=1.0) or best
-    for library in LIBRARIES:
+    for library in LIBRARIES if name != "OneClassSVM" else ["sklearn.svm"]:
         if 0.3 < best < np.inf:  # LIBSVM is the slower of the two on all but small jobs
             break
         model = getattr(import_module(library), name)(**parameters, tol=tol, cache_size=4000, max_iter=10**6)

@@ -26,7 +26,7 @@ def row(name):
     X, y = load(f"{name}:{ROWS + 1500}")
     signs, gammas = np.where(y == y.max(), 1.0, -1.0), np.logspace(-1, 1, 10) / X.shape[1]
     train, held = (X[:ROWS], signs[:ROWS]), (X[ROWS:], signs[ROWS:])
-    sq.SVCCV([1, 10], [0.1]).fit(*train)  # loads the compiled code
+    sq.SVCCV(CS, gammas).fit(*train)  # loads the compiled code
     ours, model = best_time(lambda: sq.SVCCV(CS, gammas).fit(*train))
     grid = {"c_values": list(CS), "gammas": list(gammas**-0.5)}  # its γ is a width
     theirs, peer = best_time(lambda: mcSVM(*train, **grid, folds=5, threads=os.cpu_count(), display=0))
