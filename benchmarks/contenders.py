@@ -2,8 +2,8 @@
 
 import importlib.util
 import multiprocessing
-import os
 import warnings
+from contextlib import ExitStack
 from time import perf_counter
 from typing import NamedTuple
 
@@ -17,9 +17,11 @@ from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 
 import svmqp as sq
+from svmqp.compute import jit
 
 # These are times of a warm process. `first_run.py` times the first run.
-os.environ.setdefault("SVMQP_COMPILE", "always")
+_warm = ExitStack()
+_warm.enter_context(jit.policy("always"))
 
 TOL = 1e-3
 PEERS = {
