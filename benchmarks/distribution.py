@@ -4,10 +4,12 @@
 
 Jobs take the estimators, the modelling API and the command line in turn. The command line's time is its own `seconds`.
 The peers are LIBSVM, scikit-learn-intelex in float64 and, for two linear classes, LIBLINEAR. A peer's run counts if its
-violation is within 5e-3, or for LIBLINEAR its primal within 1e-4. Peers stop after a million iterations.
+violation is within 5e-3, or for LIBLINEAR its primal within 1e-4. A kernel peer that is
+stopped after 100,000 iterations on a problem counts with the time that it had taken, so that ratio is a lower bound.
 """
 
 import argparse
+import sys
 import tempfile
 import warnings
 from importlib import import_module
@@ -26,6 +28,7 @@ from sklearn.preprocessing import scale
 import svmqp as sq
 
 INTERFACES = "estimator", "modelling API", "command line"
+MOST_ITERATIONS = 100_000
 LIBRARIES = [name for name in ("sklearnex.svm", "sklearn.svm") if find_spec(name.split(".")[0])]
 ON_THE_COMMAND_LINE = {"SVC": "c-svc", "NuSVC": "nu-svc", "SVR": "epsilon-svr", "NuSVR": "nu-svr"}
 
@@ -33,7 +36,7 @@ ON_THE_COMMAND_LINE = {"SVC": "c-svc", "NuSVC": "nu-svc", "SVR": "epsilon-svr", 
 def draw(random):
     """An estimator's name and parameters, and its data."""
     name = random.choice(["SVC", "SVC", "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
-    n, d = int(10 ** random.uniform(2.3, 3.9)), int(10 ** random.uniform(0.7, 2.5))
+    n, d = int(10 ** random.uniform(2.3, 3.7)), int(10 ** random.uniform(0.7, 2.5))
     classes = random.choice([2, 2, 3, 8]) if name == "SVC" else 2
     shape = {"n_informative": min(d, 10), "n_redundant": 0, "n_classes": classes, "class_sep": random.choice([1, 3])}
     X, y = make_classification(n, d, **shape, flip_y=random.choice([0, 0.05]), random_state=random.integers(2**31))
@@ -50,9 +53,9 @@ def draw(random):
 
 
 def least(function):
-    """The best of up to five runs within 0.1 s."""
+    """The best of up to five runs within 0.05 s."""
     times = []
-    while len(times) < 5 and sum(times) < 0.1:
+    while len(times) < 5 and sum(times) < 0.05:
         began = perf_counter()
         function()
         times.append(perf_counter() - began)
@@ -80,13 +83,14 @@ def ours(interface, name, parameters, X, y, fitted, folder):
 def fastest_peer(name, parameters, X, y, fitted):
     best, tol = np.inf, TOL * getattr(fitted.kkt_, "unit", 1.0)
     if name == "SVC" and parameters["kernel"] == "linear" and len(fitted.classes_) == 2:
-        best = liblinear_seconds(X, y, fitted, limit=1.0) or best
+        best = liblinear_seconds(X, y, fitted, limit=0.3) or best
     for library in LIBRARIES if name != "OneClassSVM" else ["sklearn.svm"]:
         if 0.3 < best < np.inf:  # LIBSVM is the slower of the two on all but small jobs
             break
-        model = getattr(import_module(library), name)(**parameters, tol=tol, cache_size=4000, max_iter=10**6)
+        model = getattr(import_module(library), name)(**parameters, tol=tol, cache_size=4000, max_iter=MOST_ITERATIONS)
         seconds = least(lambda model=model: model.fit(X, y))
-        if seconds < best and sq.audit(model, X, y).violation <= 5e-3:
+        was_stopped = np.max(model.n_iter_) >= MOST_ITERATIONS
+        if seconds < best and (was_stopped or sq.audit(model, X, y).violation <= 5e-3):
             best = seconds
     return best
 
@@ -112,6 +116,7 @@ def main():
                 ratios.append(
                     (peer / seconds, seconds, f"{name}({parameters['kernel']}, {shown}) on {data}", interface)
                 )
+                print(number, *ratios[-1], file=sys.stderr)
     ratios.sort()
     values = [ratio for ratio, *_ in ratios]
     shares = np.quantile(values, [0, 0.05, 0.25, 0.5, 0.75, 1])
