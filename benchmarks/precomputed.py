@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import svmqp as sq
+from svmqp.compute import jit
 from svmqp.gram.proofs import forget_all
 
 GRID = {"C": [0.1, 0.3, 1, 3, 10]}
@@ -39,5 +40,6 @@ if __name__ == "__main__":
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 5000
     print("| Data | Declared PSD, times faster | Grid over five C, times faster | One fit, in factorisations |")
     print("| --- | --- | --- | --- |")
-    for data in "magic", "a9a", "fashion-parity":
-        compare(f"{data}:{rows}")
+    with jit.policy("always"):
+        for data in "magic", "a9a", "fashion-parity":
+            compare(f"{data}:{rows}")

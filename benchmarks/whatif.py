@@ -1,6 +1,6 @@
 """The cost of each what-if, in cold fits of the same problem.
 
-python benchmarks/whatif.py [ROWS ...]
+OMP_NUM_THREADS=1 python benchmarks/whatif.py [ROWS ...]
 """
 
 import sys
@@ -9,6 +9,7 @@ from time import process_time
 import numpy as np
 
 import svmqp as sq
+from svmqp.compute import jit
 
 LONGEST_PATH = 5000
 
@@ -53,5 +54,6 @@ def measure(n):
 
 
 if __name__ == "__main__":
-    for rows in map(int, sys.argv[1:] or [2000, 20000]):
-        measure(rows)
+    with jit.policy("always"):
+        for rows in map(int, sys.argv[1:] or [2000, 20000]):
+            measure(rows)
