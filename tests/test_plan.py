@@ -145,9 +145,9 @@ def test_options_and_limits_reach_a_solver_or_are_refused(solver):
 
 def test_a_backend_that_cannot_be_interrupted_is_ended_on_time(monkeypatch):
     monkeypatch.setattr(cp.Problem, "get_problem_data", lambda *_, **__: time.sleep(600))  # only in this process
-    with pytest.warns(sq.NotCertifiedWarning, match="time_limit"):  # a rescue might finish in the time that is left
-        solution = example(n=3000).dual().solve("clarabel", working_set=False, polish=False, time_limit=0.2)
-    assert solution.attempt.status == "time_limit" and solution.kkt.feasible
+    # No polish, since a rescue might or might not finish in the time that is left.
+    solution = example(n=3000).dual().solve("clarabel", working_set=False, polish=False, time_limit=0.2)
+    assert solution.attempt.status == "time_limit" and solution.kkt.feasible and not solution.kkt.ok
 
 
 def test_ctrl_c_still_works_after_osqp_on_several_threads():
