@@ -26,7 +26,7 @@ from .run import Run
 from .stack import solve_stacks
 from .warm import warm_start
 
-_CONIC_AIM = 1e-12  # Clarabel's tolerance where there are cones and its answer is to be polished
+_CONIC_AIM = 1e-12  # asks Clarabel for the tightest tolerance that the backend allows, before a polish of cones
 _HANDOVER = 1e-2  # the violation at which a backend's blocks give way to the polish
 _USABLE = 0.05  # the duality gap or violation up to which a proposal is polished rather than rescued
 _BACKEND_SHARE = 0.8  # of the time left: what a backend gets for a whole problem, so that there is time to finish it
@@ -130,7 +130,7 @@ def _through_backend(backend: External, descent: Descent, plan: Plan) -> Outcome
     qp, start, whole = problem.qp, descent.iterate, problem.qp.size <= plan.whole_up_to
     if whole:
         seconds = run.seconds_left * (_BACKEND_SHARE if request.polish else 1)
-        # Newton's method on cones is quick only from very near, and Clarabel's last digits cost little.
+        # Newton's method on cones is quick only very near the optimum, and Clarabel's last digits cost little.
         to_the_end = qp.cones is not None and request.polish and plan.solver == "clarabel"
         aim = _CONIC_AIM if to_the_end else request.tol * qp.unit.guess
         proposal = backend.propose(qp, aim, run, seconds)
