@@ -133,6 +133,9 @@ FEW_FITS = 12
 UNCOMPILED_VARIABLE_SECONDS = 2e-5
 """What the solver takes for a variable of an easy problem, besides the kernel values."""
 
+UNCOMPILED_LINEAR_SECONDS = 2e-6
+"""The same where Newton's method in w solves the problem."""
+
 TURN_SECONDS = 4e-7
 """A turn of a loop in Python."""
 

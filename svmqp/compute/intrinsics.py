@@ -194,6 +194,17 @@ def copy(typing: Context, source: Kind, start: Kind, target: Kind, to: Kind, cou
     return types.void(source, types.intp, target, types.intp, types.intp), lower
 
 
+@intrinsic
+def prefetch(typing: Context, array: Kind, index: Kind) -> Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        to_read, into_all_caches, is_data = _INT(0), _INT(3), _INT(1)
+        byte = builder.bitcast(address, cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), byte, to_read, into_all_caches, is_data)
+
+    return types.void(array, types.intp), lower
+
+
 minimum, maximum = _choice(_smaller, operator.lt), _choice(_larger, operator.gt)
 
 

@@ -68,17 +68,19 @@ def compiles(seconds: float = 0.0) -> bool:
     return engine.compiles
 
 
-def expect_fit(points: int, variables: int, entry_work: float) -> None:
+def expect_fit(points: int, variables: int, entry_work: float, keeps_w: bool = False) -> None:
     """Turn to machine code now if a fit will repay it, rather than after its first rounds.
 
-    A fit needs about half the kernel values of its points, and an iteration or two for each variable.
+    A fit needs about half the kernel values of its points, and an iteration or two for each variable. One that
+    `keeps_w` needs neither.
     """
     engine = _engine
     if not engine.compiles and engine.may_compile:
         engine.fits += 1
         engine.compiles = engine.fits > costs.FEW_FITS and engine.is_stocked
         entry = costs.NUMPY_ENTRY_SECONDS + costs.NUMPY_TERM_SECONDS * entry_work
-        compiles(points**2 / 2 * entry + variables * costs.UNCOMPILED_VARIABLE_SECONDS)
+        by_smo = points**2 / 2 * entry + variables * costs.UNCOMPILED_VARIABLE_SECONDS
+        compiles(variables * costs.UNCOMPILED_LINEAR_SECONDS if keeps_w else by_smo)
 
 
 def spend(seconds: float) -> None:

@@ -96,6 +96,10 @@ def copy(source: Array, start: int, target: Array, to: int, count: int) -> None:
     target.reshape(-1)[to : to + count] = source.reshape(-1)[start : start + count]
 
 
+def prefetch(array: Array, index: int | np.integer) -> None:
+    """A hint that the cache line at a flat index will soon be read. The index may lie outside the array."""
+
+
 def minimum(a: Lanes, b: Lanes) -> Lanes:
     """The smaller in each lane. Neither may be NaN."""
     return np.minimum(a, b)

@@ -1,6 +1,7 @@
 """Picks the operator that gives a Gram matrix's entries, from the kernel's structure and the size of the data."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..compute import costs
 from ..compute.columns import on_columns
@@ -159,7 +160,7 @@ def far_origin(X: Matrix) -> np.ndarray | None:
     Ordinary data get None, and so keep the textbook's Gram matrix.
     """
     if not isinstance(X, np.ndarray) and X.shape[1] * X.shape[0] > 4 * X.nnz:
-        if X.shape[1] > max(_WIDEST_ORIGIN, X.nnz):
+        if X.shape[1] > max(_WIDEST_ORIGIN, X.nnz) or not _has_a_steady_feature(X):
             return None
         columns, counts = np.unique(X.indices, return_counts=True)
         full = columns[2 * counts > X.shape[0]]
@@ -175,3 +176,15 @@ def far_origin(X: Matrix) -> np.ndarray | None:
         variance = np.maximum(square - mean**2, 0)
         far = mean**2 > _FAR**2 * np.maximum(variance, variance.mean())
     return np.where(far, mean, 0.0) if far.any() else None
+
+
+def _has_a_steady_feature(X: sp.csr_array) -> bool:
+    """Whether a sample allows a feature to be far. By Chebyshev, 96% of its values are then within half of their mean."""
+    rows = np.linspace(0, X.shape[0] - 1, 40).astype(int)
+    entries = np.concatenate([np.arange(start, stop) for start, stop in zip(X.indptr[rows], X.indptr[rows + 1])])
+    ordered, most = np.sort(X.indices[entries]), 3 * len(rows) // 4
+    entries = entries[np.isin(X.indices[entries], ordered[most:][ordered[most:] == ordered[:-most]])]
+    columns, values = X.indices[entries], np.abs(X.data[entries])
+    order = np.lexsort((values, columns))
+    low, high = order[:-most], order[most:]
+    return bool(np.any((columns[low] == columns[high]) & (values[high] <= 3 * values[low])))

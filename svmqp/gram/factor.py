@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from ..compute.jit import jit
-from ..compute.points import Flat, Points
-from ..compute.simd import dot, each, total
+from ..compute.jit import compiles
+from ..compute.points import Points
 from ..kernels import Linear
 from ..support.checks import Matrix
 from .lazy import Computed
 from .operator import Operator, Wrapper
+
+Array = np.ndarray
+
+_FEW = 0.2  # of G's rows: copying so few costs less than a pass over all
 
 
 class Factored(Wrapper):
@@ -18,38 +21,29 @@ class Factored(Wrapper):
 
     def __init__(self, G: Matrix) -> None:
         super().__init__(Computed(Linear(), Points.fastest(G)))
-        self.factor, self.points, self.recomputes = G, self.source.points, False
+        self.points = self.source.points
+        self.factor, self.recomputes = self.points.X, False
 
-    def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return _through_factor(self.points.flat, self.points.span, rows, columns, coef)
+    @property
+    def copies(self) -> Array | None:  # type: ignore[override]
+        """Uncompiled, finding them would take longer than a fit does."""
+        return self.source.copies if compiles() else None
+
+    def product(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return _through(self.points.X, rows, columns, coef)
 
     values, many_values = Operator.values, Operator.many_values
 
-    def magnitude(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        G = self.points.flat
-        return _through_factor(G._replace(values=np.abs(G.values)), self.points.span, rows, columns, np.abs(coef))
+    def magnitude(self, rows: Array, columns: Array, coef: Array) -> Array:
+        return _through(abs(self.points.X), rows, columns, np.abs(coef))
 
-    def rough(self, rows: np.ndarray) -> Operator:
+    def rough(self, rows: Array) -> Operator:
         return self
 
 
-@jit
-def _through_factor(G: Flat, d: int, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    values, indices, indptr, _ = G
-    w, out = np.zeros(d), np.zeros(len(rows))
-    for j in range(len(columns)):
-        if len(indptr):
-            for at in each(indptr[columns[j]], indptr[columns[j] + 1]):
-                w[np.uint32(indices[np.uintp(at)])] += coef[j] * values[np.uintp(at)]
-        else:
-            for k in each(d):
-                w[k] += coef[j] * values[np.uintp(columns[j] * d + k)]
-    for i in range(len(rows)):
-        if len(indptr):
-            value = 0.0
-            for at in each(indptr[rows[i]], indptr[rows[i] + 1]):
-                value += total(w[np.uint32(indices[np.uintp(at)])] * values[np.uintp(at)])
-            out[i] = value
-        else:
-            out[i] = dot(values, rows[i] * d, w, 0, d)
-    return out
+def _through(G: Matrix, rows: Array, columns: Array, coef: Array) -> Array:
+    """G[rows] G[columns]ᵀ coef."""
+    n = G.shape[0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        w = coef @ G[columns] if len(columns) < _FEW * n else np.bincount(columns, coef, n) @ G
+        return G[rows] @ w if len(rows) < _FEW * n else (G @ w)[rows]

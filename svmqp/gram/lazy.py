@@ -72,6 +72,10 @@ class Computed(Operator):
     def copies(self) -> Array | None:  # type: ignore[override]
         if self.n < MERGED_FROM or self.points.width > CACHED_WIDTH:  # few rows, or too wide to repeat
             return None
+        if (drawn := int(20 * self.n**0.5)) < self.n / 4:  # so large a sample would hold a dozen pairs
+            sample = Points(self.points.X[np.random.default_rng(0).choice(self.n, drawn, replace=False)])
+            if np.count_nonzero(sample.first_copies() != np.arange(drawn)) < 4:
+                return None
         first = self.points.first_copies()
         return first if np.count_nonzero(first != np.arange(self.n)) > MERGED_SHARE * self.n else None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute import simd
 from ..compute.jit import jit
-from ..compute.simd import each, minimum, smallest, where
+from ..compute.simd import add_at, each, minimum, smallest, where
 from ..problem.qp import QP, Box
 from ..support.checks import EPS
 
@@ -38,14 +38,20 @@ def survey(qp: QP, beta: Array) -> Survey:
 
 @jit
 def shortfalls(beta: Array, group: Array, totals: Array) -> Array:
-    """What each group's sum lacks of its total, by Kahan's sum, whose error does not grow with the terms' number."""
-    short, lost = totals.copy(), np.zeros(len(totals))
-    for j in range(len(beta)):
-        if beta[j] and group[j] < len(totals):
-            h = np.uintp(group[j])
-            term = -beta[j] - lost[h]
-            short[h], lost[h] = short[h] + term, (short[h] + term - short[h]) - term
-    return short
+    """What each group's sum lacks of its total, with an error that does not grow with the number of terms.
+
+    Each term is split into a part so coarse that the sums of those are exact, and a tiny rest.
+    """
+    size, coarse, fine = 0.0, np.zeros(len(totals) + 1), np.zeros(len(totals) + 1)
+    for j in each(len(beta)):
+        size += simd.total(abs(beta[j]))
+    for j in each(len(beta)):
+        high = (beta[j] + 4 * size) - 4 * size
+        add_at(coarse, group[j], high)
+        add_at(fine, group[j], beta[j] - high)
+    for h in each(len(totals)):
+        coarse[h] = (totals[h] - coarse[h]) - fine[h]
+    return coarse[:-1]
 
 
 @jit

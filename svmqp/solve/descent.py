@@ -91,8 +91,9 @@ class Descent:
         If that is to be `carried` to the next problem of a chain, its curvature is kept up to date, though it is only
         as good as float32. Otherwise it has none.
         """
-        if may_have_a_linear_start(self.problem.qp) and not inner.sizes.holds_all_free:
-            self._try_a_linear_start(max(tol, ROUGH_TOL))
+        is_started = not inner.sizes.holds_all_free and self._takes_a_linear_start(max(tol, ROUGH_TOL))
+        if is_started and tol >= ROUGH_TOL and not carried:  # the proof's own gradient serves to go on from
+            return Iterate(self.beta)
         qp, beta, cold, unfold = self.problem.qp, self.beta, not self.beta.any(), self.problem.unfold
         fits = qp.ridge is None or qp.ridge.max() < 1e20
         pays = qp.size > costs.SINGLE_PRECISION_FROM and not inner.sizes.holds_all_free
@@ -116,18 +117,22 @@ class Descent:
             return Iterate(beta)
         return Iterate(unfold(beta), state.multipliers, self.problem.repeated(gradient - qp.linear))
 
-    def _try_a_linear_start(self, tol: float) -> None:
-        """Go there, unless β is near the optimum already, or the start's numbers overflow."""
-        qp = self.problem.qp
+    def _takes_a_linear_start(self, tol: float) -> bool:
+        """Go there, unless there is none, β is near the optimum already, or the start's numbers overflow."""
+        if not may_have_a_linear_start(qp := self.problem.qp):
+            return False
         gradient = qp.curvature(self.beta) + qp.linear
         prices = None if self.prices is None else self.prices.values
         violation = balance(qp, self.beta, gradient, prices).violation / qp.unit.fixed
-        if violation > _FAR_FROM_OPTIMAL:
-            self.run.report("smo", qp.objective(self.beta, gradient), violation, qp.size)
-            with np.errstate(all="ignore"):
-                beta = linear_start(qp, tol, self.run)
-            if beta is not None and np.isfinite(beta).all():
-                self.restart(Iterate(beta))
+        if not violation > _FAR_FROM_OPTIMAL:
+            return False
+        self.run.report("smo", qp.objective(self.beta, gradient), violation, qp.size)
+        with np.errstate(all="ignore"):
+            beta = linear_start(qp, tol, self.run)
+        if beta is None or not np.isfinite(beta).all():
+            return False
+        self.restart(Iterate(beta))
+        return True
 
     def _refine(self, near: Array, rough: Operator, driver: Driver, tol: float) -> None:
         """Go on from a float64 gradient of the variables near the margin; only they can still move.

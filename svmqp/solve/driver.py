@@ -17,7 +17,7 @@ from ..problem.qp import QP
 from ..support.checks import EPS
 from .inner.smo import FEW_GROUPS
 from .run import Run
-from .select import BlockSizes, Selector, in_play
+from .select import BlockSizes, Selector, evenly, in_play
 
 Array = np.ndarray
 Lift = Callable[[Array], Array]
@@ -134,8 +134,7 @@ class Driver:
     def _sketch(self, qp: QP, beta: Array, gradient: Array, whole: Lift) -> None:
         """Solve roughly on an even sample of the variables, so that the first, wild steps touch few rows."""
         drawn = np.arange(qp.size) if qp.groups < qp.size / 100 else qp.group  # small groups are sampled whole
-        # Multiples of the golden ratio fall in step with no period in the rows' order.
-        sample = drawn.astype(np.uint32) * np.uint32(0x9E3779B1) < 2**32 // SKETCH
+        sample = evenly(drawn, 1 / SKETCH)
         if 0 < np.count_nonzero(sample) < qp.size / 2:
             goal = SKETCH_GAIN * balance(qp, beta, gradient).violation
             level = self.among(qp, beta, gradient, whole, sample.nonzero()[0], goal, cold=True)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..compute.jit import jit
+from ..compute.simd import add_at, each, minimum, where
 from ..kkt.balance import least_squares
 from ..kkt.survey import ALLOWANCE, DUST, shortfalls, survey
 from ..problem.qp import QP, Box
@@ -37,22 +38,20 @@ def make_up(beta: Array, box: Box, short: Array, order: Array) -> bool:
     The free variables share it if they have the room. Next, variables that pull the wrong way shrink towards zero.
     Last, others are filled one by one, in `order`. Returns whether it all fitted.
     """
-    if not short.any():
-        return True
-    lower, upper, group = box
-    groups = len(short)
-    need, room, lost = short.copy(), np.zeros(groups), np.zeros(groups)
-    for sharing in range(2):
-        for j in range(len(beta)):
-            h = group[j]
-            if h < groups:
-                share = min(beta[j] - lower[j], upper[j] - beta[j], abs(short[h]) / EPS)
-                if not sharing:
-                    room[h] += share
-                elif room[h] > abs(short[h]):
-                    beta[j] += short[h] * (share / room[h])
-                    need[h] = 0.0
-    for filling in range(2):
+    (lower, upper, group), groups = box, len(short)
+    need, room, lost, rate = short.copy(), np.zeros(groups + 1), np.zeros(groups), np.zeros(groups + 1)
+    shares, most = np.empty(len(beta)), np.zeros(groups + 1)
+    for h in each(groups):
+        most[h] = abs(short[h]) / EPS
+    for j in each(len(beta)):
+        shares[j] = minimum(minimum(beta[j] - lower[j], upper[j] - beta[j]), most[group[j]])
+        add_at(room, group[j], shares[j])
+    for h in each(groups):
+        fits = room[h] > abs(short[h])
+        rate[h], need[h] = where(fits, short[h] / room[h], 0.0), where(fits, 0.0, short[h])
+    for j in each(len(beta)):
+        beta[j] += rate[group[j]] * shares[j]
+    for filling in range(2 if need.any() else 0):
         for j in order:
             h = group[j]
             if h < groups and need[h] and (filling or beta[j] * need[h] < 0):

@@ -19,6 +19,7 @@ from .batch import Batch, Job, Jobs
 from .descent import Descent
 from .inner.external import External, settle
 from .inner.native import Polish, Smo
+from .linear import may_be_smoothed
 from .outcome import Attempt, Iterate, Outcome, Outcomes
 from .plan import Plan, Request, as_backend, plan
 from .presolve import presolve
@@ -40,7 +41,7 @@ def solve_one(qp: QP, request: Request, start: Iterate | None = None) -> Outcome
 
 def solve_batch(batch: Batch, plan: Plan) -> Outcomes:
     qp = batch.typical
-    expect_fit(points=qp.gram.n, variables=len(batch) * qp.size, entry_work=qp.gram.cost)
+    expect_fit(qp.gram.n, len(batch) * qp.size, qp.gram.cost, keeps_w=may_be_smoothed(qp))
     if batch.chained:
         return Outcomes(len(batch), [], dict(enumerate(_solve_chain([*map(batch.job, range(len(batch)))], plan))))
     deadline = monotonic() + plan.request.time_limit

@@ -101,6 +101,11 @@ def in_play(qp: QP, beta: Array, r: Array, slack: float) -> Array:
     return mask if qp.groups < FEW_GROUPS else np.bincount(_paired(qp, mask.nonzero()[0]), minlength=qp.size) > 0
 
 
+def evenly(numbers: Array, share: float) -> Array:
+    """A mask of about that share of the numbers. Multiples of the golden ratio fall in step with no period."""
+    return numbers.astype(np.uint32) * np.uint32(0x9E3779B1) < int(2**32 * share)
+
+
 def _paired(qp: QP, chosen: Array) -> Array:
     """The chosen variables, less those that are the only one of their group and so cannot move."""
     group = qp.group[chosen]
