@@ -179,7 +179,7 @@ def far_origin(X: Matrix) -> np.ndarray | None:
 
 
 def _has_a_steady_feature(X: sp.csr_array) -> bool:
-    """Whether a sample allows a feature to be far. By Chebyshev, 96% of its values are then within half of their mean."""
+    """Whether a sample allows a far feature. By Chebyshev, 96% of such a one's values are within half their mean."""
     rows = np.linspace(0, X.shape[0] - 1, 40).astype(int)
     entries = np.concatenate([np.arange(start, stop) for start, stop in zip(X.indptr[rows], X.indptr[rows + 1])])
     ordered, most = np.sort(X.indices[entries]), 3 * len(rows) // 4

@@ -96,7 +96,7 @@ def _pass(
 
 @leaf
 def _visit(terms: _Terms, box: Box, state: _State, order: Array, slack: float, cold: float) -> tuple[int, float]:
-    """Shuffle `order` and step in each of its variables. Those that no bound holds by more than `slack` go to its front.
+    """Step in each variable of `order`, shuffled. Those that no bound holds by more than `slack` go to its front.
 
     Returns their number, and the violation.
     """
