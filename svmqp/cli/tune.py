@@ -2,6 +2,7 @@
 
 import math
 from argparse import Namespace
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual
 from ..duals.training import is_cheap
-from ..studies.search import Fold, Point, Score, Search, Setup, search
+from ..studies.paths import Score, predictions
+from ..studies.search import Fold, Point, Search, Setup, one_by_one, search
 from ..support.errors import InputError, NotSeparableError
 from . import scores
 from .codes import Exit, Record, Reply
@@ -117,8 +119,9 @@ def _holding_out(problem: Problem, y: np.ndarray, scoring: str) -> Setup:
         train, test = fold
         seen, unseen = (X[:, train] if problem.kernel == "precomputed" else X for X in data.fold(train, test))
 
-        def score(solution: AnySolution) -> float:
-            return scores.measure(data.recipe.task, y[test], solution.model.predict(unseen), problem.quantile)[scoring]
+        def score(solutions: Sequence[AnySolution]) -> list[float]:
+            task, predicted = data.recipe.task, predictions(solutions, unseen)
+            return [scores.measure(task, y[test], each, problem.quantile)[scoring] for each in predicted]
 
         return problem.at(point).dual(seen, train), score
 
@@ -137,7 +140,7 @@ def _leaving_out(problem: Problem, y: np.ndarray, scoring: str) -> Setup:
             return scores.accuracies(y, ~np.isin(np.arange(len(y)), left.errors))[scoring]
         return scores.measure(task, y, left.predictions, problem.quantile)[scoring]
 
-    return lambda fold, point: (problem.at(point).dual(), score)
+    return lambda fold, point: (problem.at(point).dual(), one_by_one(score))
 
 
 def _search(

@@ -1,9 +1,10 @@
 """SVCCV and SVRCV: grid searches that follow a path in C for each fold."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from inspect import signature
+from itertools import product
 from time import perf_counter
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -19,7 +20,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ..duals.training import as_data, is_cheap
 from ..kernels import as_kernel
 from ..kernels.named import kernel_for_checks
-from ..studies.search import Fold, Point, Score, Search, search, search_by_rows
+from ..studies.paths import Score, predictions
+from ..studies.search import Fold, Point, Search, one_by_one, search, search_by_rows
 from ..support.checks import Matrix, as_vector, as_weights
 from ..support.errors import InputError
 from ..support.items import Data, given
@@ -211,20 +213,27 @@ class _Search(Convertible, BaseEstimator):
         dual = estimator._problem(seen, y[train], None if weights is None else weights[train])
         parts = [(unseen, test), (seen, train)] if self.return_train_score else [(unseen, test)]
 
-        def score(solution: AnySolution) -> list[float]:
-            fitted = None if self.scoring is None else copy(estimator)._adopt(solution, seen, y[train])
-            scores = list[float]()
-            for part, rows in parts:
-                weight = None if weights is None else weights[rows]
-                for scorer in scorers.values():
-                    if scorer is None:
-                        scores.append(self._default_score(y[rows], solution.model.predict(part), weight))
-                        continue
-                    value = scorer(fitted, given(part), y[rows], **_weighting(scorer, weight))
-                    scores += value.values() if isinstance(value, Mapping) else [value]
+        def weights_of(rows: Array) -> Array | None:
+            return None if weights is None else weights[rows]
+
+        def by_default(solutions: Sequence[AnySolution]) -> Array:
+            scores = [
+                [
+                    self._default_score(y[rows], predicted, weights_of(rows))
+                    for predicted in predictions(solutions, part)
+                ]
+                for part, rows in parts
+            ]
+            return np.transpose(scores)
+
+        def by_scorers(solution: AnySolution) -> list[float]:
+            fitted, scores = copy(estimator)._adopt(solution, seen, y[train]), list[float]()
+            for (part, rows), scorer in product(parts, filter(None, scorers.values())):
+                value = scorer(fitted, given(part), y[rows], **_weighting(scorer, weights_of(rows)))
+                scores += value.values() if isinstance(value, Mapping) else [value]
             return scores
 
-        return dual, score
+        return dual, by_default if self.scoring is None else one_by_one(by_scorers)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")

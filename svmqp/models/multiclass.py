@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..compute.jit import jit
 from ..compute.simd import each, where
+from ..gram import Gram
 from ..kernels import Kernel
 from ..kernels.rkhs import combinations
 from ..support.checks import Matrix
@@ -56,6 +58,16 @@ class MulticlassModel(KernelModel):
     def __repr__(self) -> str:
         terms = self.points.shape[0]
         return f"MulticlassModel({len(self.classes)} classes, {self.strategy}, {self.kernel}, {terms:,} terms)"
+
+
+def side_by_side(gram: Gram, coefficients: list[Array], offsets: list[float], classes: Array) -> MulticlassModel:
+    """One model with an output for each function, from its coefficients on the Gram matrix's points."""
+    coef = np.zeros((len(offsets), gram.n))
+    for row, (points, values) in zip(coef, map(gram.expansion, coefficients)):
+        row[points] = values
+    rows = np.flatnonzero(coef.any(axis=0))
+    terms = sp.csr_array(coef[:, rows])
+    return MulticlassModel(gram.kernel, gram.centres(rows), terms, np.array(offsets), classes, "ovr", gram.origin)
 
 
 @jit

@@ -7,7 +7,6 @@ from types import ModuleType
 from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from ..kkt import Certificate
@@ -17,7 +16,7 @@ from ..solve import Attempt, Outcome, Progress
 from ..support.display import html_table
 from ..support.errors import InputError
 from .model import Model
-from .multiclass import MulticlassModel
+from .multiclass import MulticlassModel, side_by_side
 from .reading import Reading
 
 if TYPE_CHECKING:
@@ -160,7 +159,7 @@ class Solution(Generic[D]):
 
     def _only(self, attribute: str) -> int:
         """The place of the problem's one function."""
-        if len(self.formulation.outputs) > 1:
+        if self.formulation.lowering is not None and len(self.formulation.outputs) > 1:
             raise Undefined(f"This problem has several functions, so no single {attribute}; ask solution[f] for each.")
         return 0
 
@@ -178,12 +177,12 @@ class Solution(Generic[D]):
         if form.derivation is not None:
             return self._per_function(self.reading.coefficients, "coef")
         beta = self.outcome.kkt.beta if form.lowering is None else form.plain.signs * self.alpha
-        return form.per_row(beta).sum(axis=0) / self.scale
+        return (beta if len(beta) == form.training.n else form.per_row(beta).sum(axis=0)) / self.scale
 
     @cached_property
     def support(self) -> Array:
         """The rows whose coefficient is not zero."""
-        return np.flatnonzero(self.coef if self.coef.ndim == 1 else self.coef.any(axis=0))
+        return (self.coef if self.coef.ndim == 1 else self.coef.any(axis=0)).nonzero()[0]
 
     @property
     def free(self) -> Array:
@@ -215,16 +214,8 @@ class Solution(Generic[D]):
         form, models = self.formulation, self.reading.models
         if len(models) == 1 or form.training.classes is None:
             return models[self._only("model")]
-        gram = form.training.gram
-        expansions = [gram.expansion(c) for c in self.reading.coefficients]
-        rows, coef = np.unique(np.concatenate([each for each, _ in expansions])), np.zeros((len(models), gram.n))
-        for row, (points, values) in zip(coef, expansions):
-            row[points] = values
-        offsets = np.array([model.offset for model in models])
-        terms = sp.csr_array(coef[:, rows])
-        return MulticlassModel(
-            gram.kernel, gram.centres(rows), terms, offsets, form.training.classes, "ovr", gram.origin
-        )
+        offsets = [model.offset for model in models]
+        return side_by_side(form.training.gram, self.reading.coefficients, offsets, form.training.classes)
 
     @property
     def intercept(self) -> float:

@@ -13,17 +13,21 @@ from ..compute.spread import spread
 from ..duals import Dual
 from ..duals.multiclass import MulticlassDual, MulticlassSolution
 from ..duals.solving import FormJob, Stops
+from ..models.multiclass import side_by_side
 from ..models.solution import Solution
 from ..solve import Backend, Jobs, Outcomes, Request, plan, solve_batch
 from ..support.checks import as_array
 from ..support.display import html_table
 from ..support.errors import InputError
+from ..support.items import Data
 
 if TYPE_CHECKING:
     import pandas as pd
 
 AnyDual = Dual | MulticlassDual
 AnySolution = Solution | MulticlassSolution
+Score = Callable[[Sequence[AnySolution]], ArrayLike]
+"""From the solutions of a path to the score, or the scores, of each."""
 Fold = TypeVar("Fold")
 Setting = TypeVar("Setting")
 Solved = TypeVar("Solved", bound=AnySolution)
@@ -124,8 +128,19 @@ def _walk(
                 start = solution if each.gains_from_a_start else None
 
 
+def predictions(solutions: Sequence[AnySolution], X: Data) -> list[np.ndarray]:
+    """What each solution of a path predicts. Those of a built-in dual share one pass over the kernel."""
+    readings, first = [each.reading for each in solutions if isinstance(each, Solution)], solutions[0]
+    if len(readings) < 2 or any(each.form.lowering is not None or each.form.self_weight for each in readings):
+        return [each.model.predict(X) for each in solutions]
+    gram, coefficients = readings[0].form.training.gram, [each.coefficients[0] / each.scale for each in readings]
+    offsets = [each.offsets[0] + gram.offset(c) for each, c in zip(readings, coefficients)]
+    values = side_by_side(gram, coefficients, offsets, np.arange(len(offsets))).problem_values(X)
+    return [first.model.interpret(column) for column in values.T]
+
+
 def cross_validate(
-    setup: Callable[[Fold, Setting], tuple[AnyDual, Callable[[AnySolution], ArrayLike]]],
+    setup: Callable[[Fold, Setting], tuple[AnyDual, Score]],
     folds: Sequence[Fold],
     settings: Sequence[Setting],
     parameter: str,
@@ -138,7 +153,7 @@ def cross_validate(
     """scores[value, setting, fold, ...], with one path for each setting and fold, and the paths side by side.
 
     `setup(fold, setting)` returns the dual of the fold's training rows alone, so that nothing leaks from the
-    others, and a function that scores a solution on those others. Pass `threads=False` if it is not thread-safe.
+    others, and a function that scores its path on those others. Pass `threads=False` if it is not thread-safe.
     """
     request = Request(solver, tol, **keywords)  # type: ignore[arg-type]
     tasks = [(fold, setting) for setting in settings for fold in folds]
@@ -151,13 +166,13 @@ def cross_validate(
 
 
 def _score_path(
-    setup: Callable[[Fold, Setting], tuple[AnyDual, Callable[[AnySolution], ArrayLike]]],
+    setup: Callable[[Fold, Setting], tuple[AnyDual, Score]],
     parameter: str,
     values: list[float],
     request: Request,
     task: tuple[Fold, Setting],
 ) -> tuple[np.ndarray, Stops]:
-    (dual, score), scores, stops = setup(*task), {}, Stops()
-    for place, solution in _walk(dual, parameter, values, request):
-        scores[place], stops = score(solution), stops + _stops(solution)
-    return np.array([scores[place] for place in range(len(values))]), stops
+    dual, score = setup(*task)
+    solved = dict(_walk(dual, parameter, values, request))
+    solutions = [solved[place] for place in range(len(values))]
+    return np.array(score(solutions)), sum(map(_stops, solutions), Stops())

@@ -11,20 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..duals import Dual
-from ..duals.multiclass import MulticlassDual, MulticlassSolution
-from ..models.solution import Solution
-from .paths import cross_validate
+from .paths import AnyDual, AnySolution, Score, cross_validate
 
 Array = np.ndarray
 Fold = tuple[Array, Array]
 """The rows to train on, and those held out."""
 Point = dict[str, Any]
-Score = Callable[[Solution | MulticlassSolution], ArrayLike]
-Setup = Callable[[Fold, Point], tuple[Dual | MulticlassDual, Score]]
-
-_FIT_SECONDS = 1
-"""Where `_timed` puts the fit's time, among the numbers that it records."""
+Setup = Callable[[Fold, Point], tuple[AnyDual, Score]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +36,14 @@ def search(
 ) -> Search:
     """Score every point of the grid, its last parameter varying fastest, on paths in the parameter `along`.
 
-    `setup(fold, point)` returns the dual of the fold's training rows alone, and a function that gives a solution's
-    score, or its scores, on the other rows. A grid without `along` is a hard margin's. `options` are those of
+    `setup(fold, point)` returns the dual of the fold's training rows alone, and a function that scores a path's
+    solutions on the other rows. A grid without `along` is a hard margin's. `options` are those of
     `cross_validate`.
     """
     values = list(grid.get(along, [math.inf]))
     others = {name: choices for name, choices in grid.items() if name != along}
     paths = [dict(zip(others, choice)) | {along: values[0]} for choice in product(*others.values())]
     found = cross_validate(partial(_timed, setup), folds, paths, along, values, **options)
-    found[..., _FIT_SECONDS] = found[..., _FIT_SECONDS].mean(axis=0)  # a path's fits are one job, and share its time
     found = found.reshape(len(values), *map(len, others.values()), len(folds), -1)
     found = np.moveaxis(found, 0, list(grid).index(along) if along in grid else 0).reshape(-1, *found.shape[-2:])
     certified, fit_seconds, score_seconds, *scores = np.moveaxis(found, -1, 0)
@@ -60,8 +52,8 @@ def search(
 
 
 def search_by_rows(
-    dual_at: Callable[[Point], Dual | MulticlassDual],
-    score: Callable[[Solution | MulticlassSolution], Array],
+    dual_at: Callable[[Point], AnyDual],
+    score: Callable[[AnySolution], Array],
     rows: int,
     grid: Mapping[str, Sequence[Any]],
     along: str = "C",
@@ -81,21 +73,24 @@ def search_by_rows(
 
 
 def _whole(
-    dual_at: Callable[[Point], Dual | MulticlassDual], score: Score, fold: Fold, point: Point
-) -> tuple[Dual | MulticlassDual, Score]:
-    return dual_at(point), score
+    dual_at: Callable[[Point], AnyDual], score: Callable[[AnySolution], Array], fold: Fold, point: Point
+) -> tuple[AnyDual, Score]:
+    return dual_at(point), one_by_one(score)
 
 
-def _timed(setup: Setup, fold: Fold, point: Point) -> tuple[Dual | MulticlassDual, Callable[[Any], Array]]:
+def _timed(setup: Setup, fold: Fold, point: Point) -> tuple[AnyDual, Score]:
     """The verdict and the times travel with the scores, since a path may run in another process."""
-    fit_began = perf_counter()
+    began = perf_counter()
     dual, score = setup(fold, point)
 
-    def record(solution: Solution | MulticlassSolution) -> Array:
-        nonlocal fit_began
-        fitted, scores = perf_counter(), np.ravel(score(solution))
-        scored = perf_counter()
-        fit_seconds, fit_began = fitted - fit_began, scored
-        return np.concatenate([[solution.kkt.ok, fit_seconds, scored - fitted], scores])
+    def record(solutions: Sequence[AnySolution]) -> Array:
+        fitted, scores = perf_counter(), np.reshape(score(solutions), (len(solutions), -1))
+        seconds = np.array([fitted - began, perf_counter() - fitted]) / len(solutions)  # a path's fits share its time
+        return np.column_stack([[each.kkt.ok for each in solutions], np.tile(seconds, (len(solutions), 1)), scores])
 
     return dual, record
+
+
+def one_by_one(score: Callable[[AnySolution], ArrayLike]) -> Score:
+    """The score of a path whose solutions have no work to share."""
+    return lambda solutions: np.array([score(each) for each in solutions])
