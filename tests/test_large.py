@@ -7,7 +7,7 @@ from problems import FORMS, SOLVERS, close, example
 from sklearn.datasets import make_classification
 
 import svmqp as sq
-from svmqp.solve import driver
+from svmqp.solve import descent
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -93,16 +93,11 @@ def test_one_proof_is_enough(seed, C):
     assert solution.kkt.ok and proofs(solution) == 1
 
 
-def test_the_proof_catches_far_points_that_the_search_left_stale(monkeypatch):
+def test_the_proof_catches_a_search_that_stops_early(monkeypatch):
     X, y = make_classification(5000, 12, n_informative=6, random_state=0)
     dual = sq.c_svc(X, y, sq.RBF(0.05), 10)
-    expected = dual.solve()
-
-    def careless(self, qp, beta, gradient, whole, r, slack):
-        return self.among(qp, beta, gradient, whole, np.flatnonzero(np.abs(r) < 0.02))[2]
-
-    monkeypatch.setattr(driver.Driver, "_finish_nearby", careless)
-    monkeypatch.setattr(driver, "NEARLY", 2.0)
+    expected, search = dual.solve(), descent.Descent.search
+    monkeypatch.setattr(descent.Descent, "search", lambda self, inner, tol: search(self, inner, 0.5))
     solution = dual.solve()
     assert proofs(solution) > 1
     close(solution.decision_values, expected.decision_values, 1e-6)

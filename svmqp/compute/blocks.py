@@ -15,6 +15,12 @@ def padded(count: int, dtype: Precision) -> int:
     return -(-count // lanes) * lanes
 
 
+def staggered(count: int, dtype: Precision) -> int:
+    """A width of at least `count` whose rows are no multiple of 1 KB apart, and so do not share the caches' sets."""
+    width = padded(count, dtype)
+    return width + 1 if width >= 512 and width % (256 if dtype is np.float32 else 128) == 0 else width
+
+
 def empty_block(height: int, width: int, dtype: Precision, reuse: list[np.ndarray] | None = None) -> np.ndarray:
     """An unset matrix whose rows are whole vectors and start on cache lines.
 

@@ -31,8 +31,17 @@ ENTRY_SECONDS = 5e-10
 ROUND_WORK = 1.5e7
 """The work that takes as long as the bookkeeping of one round of the driver."""
 
-USUAL_BLOCK, CACHED_BLOCK = 1086, 2000
-"""Variables of a float64 block: as many as SMO does best with, and as many as still lie mostly in the caches."""
+BLOCK_OVER_PRODUCT, STORED_BLOCK_OVER_PRODUCT = 2, 6
+"""An entry of a block, with SMO's share, over one of a product. Stored entries are gathered a cache line apiece."""
+
+ONE_BLOCK_WORK = 1e8
+"""The work up to which all of a small problem's entries cost less than rounds that would spare some of them."""
+
+USUAL_BLOCK = 1086
+"""Variables of a float64 block with which SMO does best."""
+
+PATH_BLOCK = 2900
+"""Variables up to which the problems of a path are each one block, which they share. In float32 it fills the L3."""
 
 SINGLE_PRECISION_FROM = 512
 """Variables from which a float32 search repays its set-up."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..compute.evaluate import empty_block
+from ..compute.blocks import empty_block, staggered
 from ..compute.jit import jit
 from ..compute.simd import clip, each, where
 from ..gram import Operator
@@ -137,7 +137,7 @@ class QP:
     def padded_hessian(self, spare: int = 0, memory: list[Array] | None = None) -> Array:
         """The Hessian in the Gram's precision, with `spare` rows and at least as many columns of zeros."""
         n, points = self.size, self.points
-        H = empty_block(n + spare, n + spare, self.gram.dtype, memory)
+        H = empty_block(n + spare, staggered(n + spare, self.gram.dtype), self.gram.dtype, memory)
         self.gram.block(points, points, H[:n])
         H[:, n:], H[n:] = 0, 0
         if self.ridge is not None:

@@ -26,7 +26,6 @@ ROUGH_TOL = 5e-4
 """The tightest tolerance that the float32 search is asked for."""
 
 NEAR = 5  # times the rough answer's error: how close to the margin a variable that may still move is
-ONE_BLOCK = 300  # variables, few enough to be one block whatever an entry costs
 _FAR_FROM_OPTIMAL = 1.0  # a violation
 _RETRIES = 4  # proofs in a row that may fail to improve on the best
 
@@ -76,8 +75,9 @@ class Descent:
 
     def finish(self, inner: Inner, request: Request) -> Certificate:
         qp, run = self.problem.qp, self.run
-        plain = qp.size <= ONE_BLOCK and qp.rows is None and qp.unit.forms is None and qp.is_bounded
-        if plain and not self.beta.any():  # one block: no gradient to keep, so no driver
+        is_small = qp.size <= costs.SINGLE_PRECISION_FROM and qp.size**2 * qp.gram.cost <= costs.ONE_BLOCK_WORK
+        plain = is_small and qp.rows is None and qp.unit.forms is None and qp.is_bounded
+        if plain and not np.count_nonzero(self.beta):  # one block: no gradient to keep, so no driver
             run.report(inner.name, qp.constant, balance(qp, self.beta, qp.linear).violation / qp.unit.fixed, qp.size)
             step = inner.step(qp, 0.9 * request.aim * qp.unit.fixed, run)
             self.beta = self.beta if step is None else step
@@ -94,22 +94,25 @@ class Descent:
         is_started = not inner.sizes.holds_all_free and self._takes_a_linear_start(max(tol, ROUGH_TOL))
         if is_started and tol >= ROUGH_TOL and not carried:  # the proof's own gradient serves to go on from
             return Iterate(self.beta)
-        qp, beta, cold, unfold = self.problem.qp, self.beta, not self.beta.any(), self.problem.unfold
+        qp, beta, cold, unfold = self.problem.qp, self.beta, not np.count_nonzero(self.beta), self.problem.unfold
         fits = qp.ridge is None or qp.ridge.max() < 1e20
         pays = qp.size > costs.SINGLE_PRECISION_FROM and not inner.sizes.holds_all_free
         rough = replace(qp, gram=qp.gram.rough(qp.distinct.points)) if fits and pays else qp
         single, known, self._curvature = rough.gram is not qp.gram, self._curvature, None
         gradient = qp.linear + (0.0 if cold else rough.curvature(beta) if known is None else known)
         aim = max(tol, ROUGH_TOL) if single else tol
-        driver = self._driver(inner, 0.95 * aim, qp.objective(beta, gradient), qp.gram.least_block)
+        least_block = (
+            qp.size if carried and qp.size <= costs.PATH_BLOCK and qp.gram.factor is None else qp.gram.least_block
+        )
+        driver = self._driver(inner, 0.95 * aim, qp.objective(beta, gradient), least_block)
         if not cold and (known is None or carried):
             driver.add_noise(rough, beta)
-        state = driver.descend(rough, beta, gradient, unfold, cold=cold, last=not carried)
+        state = driver.descend(rough, beta, gradient, unfold)
         error, unit = max(state.violation, 0) + driver.doubt, qp.unit.at(state.multipliers)
         swamped = driver.stalled and FLOOR * np.abs(beta).sum() * qp.typical_curvature > unit  # for the proof to judge
         if single and error > tol * unit and not swamped and not self.run.limit_reached:
             before = beta.copy()
-            near = in_play(qp, beta, qp.reduced(gradient, state.multipliers), NEAR * error).nonzero()[0]
+            near = in_play(qp, beta, qp.reduced(gradient, state.multipliers), NEAR * error)
             self._refine(near, rough.gram, driver, 0.95 * tol)
             if carried:
                 gradient += rough.response(qp.owner, beta - before)
@@ -178,8 +181,7 @@ class Descent:
             if settled or hopeless or retries > _RETRIES or run.limit_reached:
                 return kkt
             driver = self._driver(inner, max(0.9 * tol, kkt.floor / 8), kkt.objective, problem.qp.gram.least_block)
-            near_miss = best == kkt.violation < NEAR * tol  # the next proof checks the rows far from the margin
-            driver.descend(problem.qp, self.beta, kkt.gradient[problem.first], problem.unfold, last=near_miss)
+            driver.descend(problem.qp, self.beta, kkt.gradient[problem.first], problem.unfold)
 
     def finish_cones(self, start: Iterate, tol: float) -> Certificate:
         """`finish` for a problem with cones, which presolve leaves as it is."""

@@ -20,7 +20,7 @@ _ELASTIC = 1e6  # what missing an equality costs, against moving a variable as f
 def feasible(qp: QP, beta: Array | None = None, priority: Array | None = None) -> Array:
     """A point near β, or near zero, that is in the box and has the groups' sums; see `make_up`."""
     beta = np.minimum(np.maximum(0.0 if beta is None else beta, qp.lower), qp.upper)
-    if not beta.any() and not qp.totals.any():
+    if not np.count_nonzero(beta) and not np.count_nonzero(qp.totals):
         return beta
     short = shortfalls(beta, qp.group, qp.totals[: qp.groups])
     if np.abs(short).max(initial=0.0) > 4 * EPS * np.abs(beta).sum():

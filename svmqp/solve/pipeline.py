@@ -105,13 +105,13 @@ def _solve(plan: Plan, deadline: float, task: _Task) -> Outcome:
 
 def _solve_chain(jobs: list[Job], plan: Plan) -> Iterator[Outcome]:
     """Each problem starts from the last one's answer. If they share a proof, that is its unproved iterate."""
-    request, start, descents = plan.request, jobs[0].start, []
+    request, start, descents, inner = plan.request, jobs[0].start, [], Smo()
     with ExitStack() as clocks:
         for job, following in zip(jobs, [*jobs[1:], None]):
             deadline = monotonic() + request.time_limit
             if plan.shared_proof:
                 descents.append(descent := _begin(plan, deadline, _Task(job, start)))
-                reached = descent.search(Smo(), request.aim, carried=True)
+                reached = descent.search(inner, request.aim, carried=True)
                 clocks.enter_context(descent.run.paused())
             else:
                 yield (outcome := _solve(plan, deadline, _Task(job, start)))

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..compute import costs
 from ..compute.spread import goes_to_joblib
 from ..problem.qp import QP
@@ -135,7 +137,7 @@ def _choose(batch: Batch, qp: QP, request: Request) -> tuple[str, str]:
         return "smo", "a general solver would be set up anew for each of several problems"
     if not qp.gram.is_local:
         return "smo", "the rows are on Dask workers"
-    if qp.size > SMALL and len(set(qp.owner[: 2 * SMALL + 1].tolist())) > SMALL:  # twins count once
+    if qp.size > SMALL and np.count_nonzero(np.bincount(qp.owner)) > SMALL:  # twins count once
         return "smo", f"past {SMALL:,} points the native solver is far faster than a general one"
     if batch.job(0).start is not None:
         return "smo", "a general solver would make no use of the start"

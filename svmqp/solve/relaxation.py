@@ -86,18 +86,9 @@ class RelaxingDriver(Driver):
         super().__init__(inner, tol, run, objective, least_block)
         self.prices = prices
 
-    def descend(
-        self,
-        qp: QP,
-        beta: Array,
-        gradient: Array,
-        whole: Lift,
-        goal: float | None = None,
-        cold: bool = False,
-        last: bool = False,
-    ) -> Balance:
+    def descend(self, qp: QP, beta: Array, gradient: Array, whole: Lift, goal: float | None = None) -> Balance:
         if (rows := qp.rows) is None:
-            return super().descend(qp, beta, gradient, whole, goal, cold, last)
+            return super().descend(qp, beta, gradient, whole, goal)
         if beta.any():  # the stiffness magnifies β's rounding, but a step has little
             return self.among(qp, beta, gradient, whole, np.arange(qp.size)).state
         prices, offset = self.prices, self.objective - qp.objective(beta, gradient)
@@ -126,9 +117,9 @@ class RelaxingDriver(Driver):
             earlier_misses.append(worst_miss)
             aim = max(min(aim, GAIN * max(state.violation, push)), share * target)
             pulled = gradient + (prices.values + prices.stiffness * miss) @ rows
-            super().descend(replace(relaxed, unit=Unit(unit)), beta, pulled, whole, aim, cold)
+            super().descend(replace(relaxed, unit=Unit(unit)), beta, pulled, whole, aim)
             prices.values += prices.stiffness * qp.misses(beta)
-            gradient[:], cold = pulled - prices.values @ rows, False
+            gradient[:] = pulled - prices.values @ rows
             self.objective = offset + qp.objective(beta, gradient)
         return state
 

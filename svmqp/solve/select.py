@@ -19,7 +19,7 @@ SWEEPS, COUPLED_SWEEPS = 16, 2  # passes over the free variables that may go by 
 ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
-SPARE = 0.5  # of a usual block: a problem that exceeds its block by no more is solved as one
+SPARE = 0.5  # of a block: variables that exceed it by no more are solved as one
 
 
 class BlockSizes(NamedTuple):
@@ -30,8 +30,6 @@ class BlockSizes(NamedTuple):
     largest: int
     holds_all_free: bool = False
     """Whether every block should have every free variable."""
-    grows_cheaply: bool = False
-    """Whether the solver's cost grows so slowly with the block that a mostly free problem is best solved as one."""
 
 
 class Selector:
@@ -44,10 +42,8 @@ class Selector:
         self._best, self._visits, self._rounds = np.inf, 0, 0
         self._effort, self._crowded = 0.0, True
 
-    def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array) -> Array:
-        """The next block: variables that are still free after the `recent` one, and violators."""
-        if (size := self._next_size(qp, state)) >= qp.size:
-            return np.arange(qp.size)
+    def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array, size: int) -> Array:
+        """A block of that size: variables that are still free after the `recent` one, and violators."""
         self._rounds += 1
         if self.sizes.holds_all_free and state.free <= size - 256:
             kept = (qp.room(beta) > 0).nonzero()[0]
@@ -67,8 +63,13 @@ class Selector:
         partners = _extremes(r, beta, qp.box, qp.groups)[qp.group[chosen]]
         return np.union1d(chosen, partners[partners >= 0])
 
-    def _next_size(self, qp: QP, state: Balance) -> int:
-        (least, usual, largest, holds_all_free, grows_cheaply), free = self.sizes, state.free
+    def holds(self, count: int, size: int) -> bool:
+        """Whether that many variables are best solved as one block, when blocks have that size."""
+        return count <= min(size + SPARE * min(size, self.size), self.sizes.largest)
+
+    def next_size(self, qp: QP, state: Balance) -> int:
+        """How many variables the next block should have."""
+        (least, usual, largest, holds_all_free), free = self.sizes, state.free
         if state.violation < self._best / 2:
             self._best, self._visits = state.violation, 0
         sweeps = SWEEPS if self._effort <= EFFORT else COUPLED_SWEEPS
@@ -76,15 +77,12 @@ class Selector:
         if slow and self.size < min(ROOM * free, largest):
             self._grown, self._visits, self._best = min(2 * self.size, largest), 0, state.violation
         # A block's own entries should cost less than the round's overhead and its update of the gradient.
-        affordable = int((costs.ROUND_WORK / qp.gram.cost + qp.size * self._moved) ** 0.5) // 64 * 64
-        more = 2**0.5 if qp.gram.dtype is np.float32 else 1  # for the same bytes
-        usual = int(more * usual)
-        self.size = max(least, min(self._grown, int(ROOM * free)), min(affordable, usual))
+        dearer = costs.BLOCK_OVER_PRODUCT if qp.gram.recomputes else costs.STORED_BLOCK_OVER_PRODUCT
+        affordable = int(((costs.ROUND_WORK / qp.gram.cost + qp.size * self._moved) / dearer) ** 0.5) // 64 * 64
+        usual = int(usual * (2**0.5 if qp.gram.dtype is np.float32 else 1))  # for the same bytes
+        self.size = max(least, min(self._grown, int(ROOM * free)), min(max(affordable, 2 * free), usual))
         self.stuck = self._visits > 4 * SWEEPS * max(free, self.size / 2) + 8 * qp.size
-        size = min(self.size + free, largest) if holds_all_free else self.size
-        mostly_free = grows_cheaply and qp.size <= min(2 * free, more * costs.CACHED_BLOCK)
-        whole = qp.size <= largest and (mostly_free or qp.size <= size + SPARE * min(size, usual))
-        return qp.size if whole else size
+        return min(self.size + free, largest) if holds_all_free else self.size
 
     def review(self, block: QP, step: Array, iterations: int) -> None:
         """Learn from the step that a block gave."""
@@ -96,14 +94,9 @@ class Selector:
 
 
 def in_play(qp: QP, beta: Array, r: Array, slack: float) -> Array:
-    """A mask of the variables that are free, or held at their bound by no more than `slack`, and can move."""
-    mask = ((beta < qp.upper) & (r <= slack)) | ((beta > qp.lower) & (r >= -slack))
-    return mask if qp.groups < FEW_GROUPS else np.bincount(_paired(qp, mask.nonzero()[0]), minlength=qp.size) > 0
-
-
-def evenly(numbers: Array, share: float) -> Array:
-    """A mask of about that share of the numbers. Multiples of the golden ratio fall in step with no period."""
-    return numbers.astype(np.uint32) * np.uint32(0x9E3779B1) < int(2**32 * share)
+    """The variables that are free, or held at their bound by no more than `slack`, and can move."""
+    chosen = (((beta < qp.upper) & (r <= slack)) | ((beta > qp.lower) & (r >= -slack))).nonzero()[0]
+    return chosen if qp.groups < FEW_GROUPS else _paired(qp, chosen)
 
 
 def _paired(qp: QP, chosen: Array) -> Array:

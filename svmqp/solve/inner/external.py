@@ -24,7 +24,8 @@ _UNFINISHED = 5  # a block on which the backend ran out of iterations counts as 
 class External:
     """A backend, with its failures turned into a status. `status` is its last claim."""
 
-    native, hessian = False, None
+    native = False
+    hessian: Array | None = None
     sizes = BlockSizes(least=200, usual=200, largest=800)
 
     def __init__(self, backend: Backend, name: str) -> None:

@@ -24,7 +24,8 @@ _scratch = threading.local()  # each thread's block memory, kept because fresh p
 class Polish:
     """Active-set descent on a block that holds every free variable."""
 
-    name, native, hessian = "polish", True, None
+    name, native = "polish", True
+    hessian: Array | None = None
     sizes = BlockSizes(least=512, usual=512, largest=6000, holds_all_free=True)
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
@@ -37,17 +38,17 @@ class Smo:
     """SMO, for as long as it has cost less than Newton steps would."""
 
     name, native = "smo", True
-    sizes = BlockSizes(least=192, usual=costs.USUAL_BLOCK, largest=4096, grows_cheaply=True)
+    sizes = BlockSizes(least=192, usual=costs.USUAL_BLOCK, largest=4096)
     hessian: Array | None = None
+    _last: QP | None = None
 
     def step(self, block: QP, tol: float, run: Run) -> Array:
-        n, gradient, box, self.hessian = block.size, block.linear.copy(), block.box, None
+        n, gradient, box = block.size, block.linear.copy(), block.box
         loose = bool(block.group.max() == block.groups)
         if loose:  # an unbounded slack with no cost makes the variables in no group one more group
             gradient = np.append(gradient, 0.0)
             box = Box(np.append(box.lower, -np.inf), np.append(box.upper, np.inf), np.append(box.group, block.groups))
-        memory = vars(_scratch).pop("memory", [])
-        H, step = block.padded_hessian(loose, memory), np.zeros(len(gradient))
+        H, step = self._hessian_of(block, loose), np.zeros(len(gradient))
         cached = H.nbytes <= costs.LAST_CACHE_BYTES
         per_byte = costs.SMO_SECONDS_PER_BYTE if cached else costs.SMO_SECONDS_PER_UNCACHED_BYTE
         seconds_each = costs.SMO_SECONDS + per_byte * H.itemsize * n
@@ -59,13 +60,28 @@ class Smo:
             spent, run.iterations = spent + iterations, run.iterations + iterations
             if not done:
                 budget = min(spent, int(PATIENCE * _newton_seconds(block, step[:n]) / seconds_each) - spent)
-        step, self.hessian = step[:n], H
+        step = step[:n]
         if not done and not run.limit_reached:
             exact = block if block.gram.exact is block.gram else replace(block, gram=block.gram.exact)
             newton(exact, H if exact is block else exact.padded_hessian(), step, tol, run)
-        if memory[0].nbytes <= costs.LAST_CACHE_BYTES:
-            _scratch.memory = memory
         return step
+
+    def _hessian_of(self, block: QP, loose: bool) -> Array:
+        """The problems of a path bring the same block again. Any other block takes over the thread's memory."""
+        last, self._last, memory = self._last, block, vars(_scratch).setdefault("memory", [])
+        if self.hessian is None or last is None or _scratch.user != id(self) or not _is_same(last, block):
+            self.hessian, _scratch.user = None, id(self)  # so that too small a memory is freed first
+            self.hessian = block.padded_hessian(loose, memory)
+            if memory[0].nbytes > costs.LAST_CACHE_BYTES:
+                memory.clear()
+        return self.hessian
+
+
+def _is_same(last: QP, block: QP) -> bool:
+    """Whether two blocks have one padded Hessian."""
+    is_plain = last.ridge is None and block.ridge is None and np.array_equal(last.group, block.group)
+    has_same_kernel = last.gram.exact is block.gram.exact and last.gram.dtype is block.gram.dtype
+    return is_plain and has_same_kernel and np.array_equal(last.owner, block.owner)
 
 
 def _newton_seconds(block: QP, step: Array) -> float:

@@ -15,7 +15,6 @@ from ...compute.simd import clip, dot, each, total
 from ...problem.qp import QP
 from ...support.checks import Matrix
 from ..run import Run
-from ..select import evenly
 
 Array = np.ndarray
 
@@ -77,8 +76,8 @@ def by_smoothing(qp: QP, G: Matrix, tol: float, run: Run) -> Array | None:
     z, width, last_width = np.zeros(len(whole.pull)), 2 * qp.unit.fixed, np.inf
     size = max(_SAMPLED * len(z), 500)
     while size < qp.size / 3:  # a wide band leaves z so rough that a sample of the rows serves
-        sample = evenly(np.arange(qp.size), size / qp.size).nonzero()[0]
-        M, some, share = rows.part(sample), qp.subset(sample), len(sample) / qp.size
+        sample = np.sort(np.random.default_rng(0).choice(qp.size, size, replace=False, shuffle=False))
+        M, some, share = rows.part(sample), qp.subset(sample), size / qp.size
         scaled = _Quadratic(share * whole.curvature, share * whole.pull)
         z = _newton(M, _ramps(some, width), scaled, _Point(z, M @ z + some.linear), width / 2, None, run).z
         size, width, last_width = size * _NARROWING, width / _NARROWING, width
