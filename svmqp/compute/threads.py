@@ -15,7 +15,13 @@ from .jit import compiles
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_local = threading.local()
+
+class _Local(threading.local):
+    stop: threading.Event | None = None
+    """While this thread runs tasks of `share`: the signal to give them up."""
+
+
+_local = _Local()
 
 
 @cache
@@ -44,7 +50,7 @@ if hasattr(os, "register_at_fork"):
 
 def inside_task() -> bool:
     """Whether the caller is a task of `share`, whose siblings already hold the other cores."""
-    return getattr(_local, "stop", None) is not None
+    return _local.stop is not None
 
 
 def thread_count() -> int:
@@ -57,7 +63,7 @@ def thread_count() -> int:
 
 def raise_if_abandoned() -> None:
     """End a long task whose sibling failed or was interrupted. Only the main thread sees Ctrl-C."""
-    if (stop := getattr(_local, "stop", None)) and stop.is_set():
+    if (stop := _local.stop) and stop.is_set():
         raise _Abandoned
 
 

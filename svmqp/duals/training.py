@@ -45,7 +45,7 @@ def is_cheap(rows: int, X: Data, classes: int = 2) -> bool:
 
 def gram_of(X: Data, kernel: Any, weights: Array, centre: bool, any_origin: bool = False) -> Gram:
     """The Gram of the rows; those without weight have no say in a projection or in the centring. See `make_gram`."""
-    live = None if weights.all() else weights.nonzero()[0]
+    live = None if np.count_nonzero(weights) == len(weights) else weights.nonzero()[0]
     return make_gram(Linear() if kernel is None else as_kernel(kernel), X, live, centre, any_origin)
 
 
@@ -99,7 +99,7 @@ def two_classes(X: Data, kernel: Any, classes: Array, codes: Array, weights: Arr
     """The training set for checked input with two classes."""
     signs = np.where(codes == 1, 1.0, -1.0)
     training = weighted(X, kernel, weights, signs, centre, classes)
-    if weights.all():
+    if np.count_nonzero(weights) == len(weights):
         training.gram.foresee(signs)
     return training
 

@@ -50,7 +50,7 @@ def reworded(form: Formulation, error: NoOptimum) -> SvmqpError:
 def refuse_weightless_ray(form: Formulation) -> None:
     """Raise if the dual is unbounded among variables without curvature, where no rounding floor would ever show it."""
     qp = form.qp
-    if qp.gram.diagonal.all() or qp.cones is not None:
+    if np.count_nonzero(qp.gram.diagonal) == qp.gram.n or qp.cones is not None:
         return
     loose = np.flatnonzero(np.isinf(qp.upper - qp.lower) & (qp.diagonal == 0))
     slope, box = qp.linear[loose], np.c_[np.isinf(qp.lower[loose]) * -1.0, np.isinf(qp.upper[loose]) * 1.0]

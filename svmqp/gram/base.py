@@ -60,7 +60,7 @@ class Gram(Wrapper):
 
     def expansion(self, c: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points and coefficients of the function whose values on the training points are Kc."""
-        support = np.flatnonzero(c)
+        support = c.nonzero()[0]
         return support, c[support]
 
     def offset(self, c: np.ndarray) -> float:

@@ -173,7 +173,10 @@ def far_origin(X: Matrix) -> np.ndarray | None:
     with np.errstate(over="ignore", invalid="ignore"):
         mean = X.sum(axis=0) / X.shape[0]
         square = (np.einsum("ij,ij->j", X, X) if isinstance(X, np.ndarray) else (X * X).sum(axis=0)) / X.shape[0]
-        variance = np.maximum(square - mean**2, 0)
+        variance = square - mean**2
+        if not np.count_nonzero(mean**2 > _FAR**2 * variance):
+            return None
+        variance = np.maximum(variance, 0)
         far = mean**2 > _FAR**2 * np.maximum(variance, variance.mean())
     return np.where(far, mean, 0.0) if far.any() else None
 

@@ -6,7 +6,7 @@ from .operator import Operator
 
 _SAMPLE = 512  # points
 _POINTS_PER_DIMENSION = 30  # of feature space, up to which a boundary cannot find much more than the classes' means do
-_CROWDED_ERROR = 0.22  # of the nearest mean on the sample, at which about half of all points become support vectors
+_CROWDED_ERROR = 0.15  # of the nearest mean on the sample, at which nearly half of all points become support vectors
 
 
 def is_crowded(gram: Operator, signs: np.ndarray) -> bool:

@@ -2,12 +2,11 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 
+from ..compute.blocks import empty_block, staggered
 from ..compute.costs import READ_COST
-from ..compute.evaluate import empty_block
 from ..kernels.base import in_bands
 from .operator import Operator, Wrapper
 from .rows import add_rows, read_block
@@ -49,12 +48,15 @@ class Stored(Wrapper):
     def __init__(self, source: Operator) -> None:
         super().__init__(source)
         self.cost, self.recomputes = READ_COST, False
+        self._entries: Array | None = None
 
-    @cached_property
+    @property
     def entries(self) -> Array:
-        everything, entries = np.arange(self.n), empty_block(self.n, self.n, np.float64)
-        self.source.block(everything, everything, entries)
-        return entries
+        if self._entries is None:  # Python 3.11's `cached_property` would let only one thread compute a matrix at a time
+            everything, entries = np.arange(self.n), empty_block(self.n, staggered(self.n, np.float64), np.float64)
+            self.source.block(everything, everything, entries)
+            self._entries = entries
+        return self._entries
 
     def block(self, rows: Array, columns: Array, out: Array | None = None) -> Array:
         return read_block(self.entries, rows, columns, out)

@@ -10,7 +10,7 @@ from .symmetry import require_symmetric
 
 Array = np.ndarray
 
-_SAMPLE = 128  # points that are tested before any solve
+_SAMPLE = 127  # points that are tested before any solve; from 128, OpenBLAS wakes threads that would slow the search
 _LENIENCE = 4  # times the allowance for float32, which any declared matrix gets, since it may have been through text
 _MINOR_SLACK = 2.0**-8  # by which a 2 × 2 minor may fail, for the same reason
 

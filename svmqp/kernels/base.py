@@ -56,7 +56,7 @@ class Kernel:
     @property
     def takes_any_data(self) -> bool:
         """Whether points reach this kernel as the user gave them, and not as a matrix of finite numbers."""
-        return any(part.takes_any_data for part in self.parts())
+        return bool(parts := self.parts()) and any(part.takes_any_data for part in parts)
 
     def checked(self, X: Any, name: str = "X", copy: bool = False) -> Data:
         """X as points of this kernel's domain. With `copy` they share no memory with X."""
@@ -155,7 +155,7 @@ class Kernel:
             return np.concatenate([np.zeros(0), *(entries(block, block).diagonal() for block in blocks)])
         alone = Alone(lambda measure: points.norms if measure == DOT else own_measure(measure, points.X))
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.full(points.n, self.compiled.function(alone))
+            return np.zeros(points.n) + self.compiled.function(alone)
 
     def precision(self, X: Data) -> float:
         """The machine epsilon of the coarsest type in which a function among the parts returns its values on X."""

@@ -106,9 +106,9 @@ def _largest(X: Matrix) -> float:
 
 def _variance(X: Matrix, weights: np.ndarray | None) -> float:
     """Of all the entries together, without a copy of X unless a large mean would cancel the digits."""
-    share = (np.ones(X.shape[0]) if weights is None else weights) / X.shape[1]
-    share /= share.sum() * X.shape[1]
-    mean, square = (float((share * _row_sums(measure, X)).sum()) for measure in (OVERLAP, DOT))
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    share = weights / (weights.sum() * X.shape[1])
+    mean, square = (share * np.array([_row_sums(OVERLAP, X), _row_sums(DOT, X)])).sum(axis=1).tolist()
     X = getattr(X, "array", X)
     if not 1e-280 < square < 1e280 and (largest := _largest(X[share.nonzero()[0]])):
         raise InputError(f"gamma='scale' cannot be computed for features of size {largest:.1e}; rescale X.")

@@ -23,7 +23,7 @@ from .tiled import as_tiled, is_linear
 class RKHSFunction:
     """f = Σᵢ coefᵢ k(·, pointsᵢ). Call it on rows to evaluate it; `+`, `-` and scaling work.
 
-    It keeps a checked copy of the points, unless they are `owned`: checked already, and in nobody else's hands.
+    It keeps checked copies of both arrays, unless they are `owned`: checked already, and in nobody else's hands.
     """
 
     kernel: Kernel
@@ -37,7 +37,7 @@ class RKHSFunction:
         if not owned:
             object.__setattr__(self, "kernel", as_kernel(self.kernel))
             object.__setattr__(self, "points", self.kernel.checked(self.points, "points", copy=True))
-        object.__setattr__(self, "coef", as_vector(self.coef, self.points.shape[0], "coef"))
+            object.__setattr__(self, "coef", as_vector(self.coef, self.points.shape[0], "coef"))
 
     @classmethod
     def at(cls, kernel: Kernel, x: Any) -> "RKHSFunction":
@@ -53,12 +53,16 @@ class RKHSFunction:
 
     def evaluate(self, X: Data) -> np.ndarray:
         """f(x) for rows that are already checked."""
-        if is_linear(self.kernel):
+        if self._is_linear:
             return on_columns(X, self._used) @ self._direction
         if self.kernel.compiled.program is None:
             return combinations(self.kernel, self.points, sp.csr_array(self.coef[None]))(X)[:, 0]
         parts = [self._columns.dot(part, self.coef) for part in chunks(X, self._columns.Z)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    @cached_property
+    def _is_linear(self) -> bool:
+        return is_linear(self.kernel)
 
     @cached_property
     def _used(self) -> np.ndarray | None:
@@ -96,7 +100,8 @@ class RKHSFunction:
         return RKHSFunction(self.kernel, joined(self.points, other.points), np.r_[self.coef, other.coef])
 
     def __mul__(self, scale: float) -> "RKHSFunction":
-        return RKHSFunction(self.kernel, self.points, as_number(scale, "scale") * self.coef, owned=True)
+        coef = as_vector(as_number(scale, "scale") * self.coef, len(self.coef), "coef")
+        return RKHSFunction(self.kernel, self.points, coef, owned=True)
 
     __rmul__ = __mul__
 

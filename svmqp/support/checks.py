@@ -41,14 +41,14 @@ def as_floats(values: Any, name: str, copy: bool = False) -> np.ndarray:
         raise InputError(
             f"{name} must be a rectangular array of real numbers ({error}); encode text and fill gaps first."
         ) from None
-    if np.ma.isMaskedArray(values):
+    if original is not values and np.ma.isMaskedArray(values):
         return np.where(np.ma.getmaskarray(values), np.nan, array)
     return array
 
 
 def _require_finite(values: np.ndarray, name: str, position: Callable[[int], str]) -> None:
     finite = np.isfinite(values)
-    if not finite.all():
+    if np.count_nonzero(finite) < finite.size:  # quicker than `all` for a few numbers
         bad = np.flatnonzero(~finite)
         kind = "NaN" if np.isnan(values.flat[bad[0]]) else "infinity"
         more = f" and {len(bad) - 1} more non-finite values" if len(bad) > 1 else ""
@@ -57,7 +57,7 @@ def _require_finite(values: np.ndarray, name: str, position: Callable[[int], str
 
 def finite_values(values: np.ndarray) -> np.ndarray:
     """A model's values, a row for each point. NaN would otherwise pass for a prediction of the first class."""
-    if not (finite := np.isfinite(values)).all():
+    if np.count_nonzero(finite := np.isfinite(values)) < finite.size:
         row = np.argwhere(~finite)[0, 0]
         raise PrecisionError(f"The kernel overflows float64 at row {row} of X; scale it as the training data were.")
     return values
@@ -134,7 +134,7 @@ def as_labels(y: Any, n: int, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
     labels = as_column(y, n, name)
     if labels.dtype.kind in "US" and isinstance(y, (list, tuple)):
         as_labels(np.array(y, dtype=object), n, name)  # numpy has turned any NaN or number among them into text
-    if np.ma.is_masked(y):
+    if labels is not y and np.ma.is_masked(y):
         labels = np.where(np.ma.getmaskarray(y).ravel(), np.array(None), labels)
     if labels.dtype.kind == "f":
         _require_finite(labels, name, "row {}".format)
@@ -144,11 +144,12 @@ def as_labels(y: Any, n: int, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
             if label is None or not (same is True or same is np.True_):
                 raise InputError(f"{name} has a missing label ({label!r}) at row {row}; fill it in or drop the row.")
     try:
-        classes = np.unique(labels)
+        ordered = np.sort(labels)  # `unique` takes several times as long
     except TypeError:
         raise InputError(
             f"{name} mixes labels that cannot be sorted, such as text and numbers; use one type."
         ) from None
+    classes = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
     return classes, classes.searchsorted(labels)
 
 
