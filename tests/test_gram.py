@@ -113,7 +113,7 @@ def test_a_row_cache_serves_blocks_of_repeated_rows(nothing_stored):
 
 def test_a_stored_gram_is_computed_on_first_use_and_not_pickled():
     dual = sq.c_svc(np.random.default_rng(0).normal(size=(600, 100)), np.arange(600) % 2, sq.RBF(0.01))
-    assert "entries" not in vars(dual.gram.source)
+    assert dual.gram.source._entries is None
     alpha = dual.solve("smo").alpha
     assert len(saved := pickle.dumps(dual)) < dual.gram.source.entries.nbytes / 2
     assert pickle.loads(saved).certify(alpha).ok
