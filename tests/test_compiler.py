@@ -16,7 +16,10 @@ import pytest
 from numba.core import event
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.runtime import rtsys
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.typing import templates
+from numba.core.untyped_passes import InlineClosureLikes
+from numba.np import arrayobj
 
 from svmqp.compute import cache, compiler, simd
 from svmqp.compute.jit import jit, leaf, policy
@@ -185,13 +188,22 @@ def test_numba_s_private_interface_is_as_the_compiler_assumes():
         (plain.targetctx.codegen(), "magic_tuple set_env _data_layout"),
         (library, "_optimize_functions _optimize_final_module _finalize_final_module _ensure_finalized _finalized"),
         (library, "_codegen codegen add_ir_module get_pointer_to_function enable_object_caching has_dynamic_globals"),
-        (Compiler, "compile_extra"),
+        (Compiler, "compile_extra define_pipelines"),
+        (arrayobj, "_empty_nd_impl _parse_shape"),
         (rtsys, "initialize"),
         (templates, "AbstractTemplate infer_global"),
         (plain.targetdescr.options, "_nrt no_cpython_wrapper no_cfunc_wrapper"),
         (numba.config, " ".join(compiler._SETTINGS)),
     ]:
         assert [name for name in names.split() if name not in dir(owner)] == [], f"gone from numba's {owner}"
+    assert set(compiler._SKIPPED_PASSES) == {InlineClosureLikes.name(), NopythonRewrites.name()}
+
+
+def test_compiled_code_allocates_as_numpy_does():
+    allocate = jit(lambda n, like: (np.zeros((2, n)), np.zeros(n, np.bool_), np.empty(n + 1, like.dtype)))
+    matrix, mask, unset = allocate(3, np.ones(1, np.float32))
+    assert np.array_equal(matrix, np.zeros((2, 3))) and mask.tolist() == [False] * 3
+    assert (unset.shape, unset.dtype) == ((4,), np.float32)
 
 
 def test_an_error_inside_a_leaf_reaches_python():

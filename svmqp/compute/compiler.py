@@ -1,7 +1,7 @@
 """Turns a `Compilable` into machine code. Only this module and `intrinsics` import numba.
 
 Beyond numba's public interface, this module replaces a dispatcher's cache and two of its methods, stores results as
-that cache would, and skips steps of a code library. `tests/test_compiler.py` lists every private name, and tests it.
+that cache would, and skips steps of a compilation. `tests/test_compiler.py` lists every private name, and tests it.
 """
 
 import gc
@@ -14,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache as once
-from types import BuiltinFunctionType, CodeType, FunctionType, SimpleNamespace
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import llvmlite
@@ -34,9 +34,11 @@ if TYPE_CHECKING:
     from llvmlite.binding import ModuleRef
     from llvmlite.ir import Module
     from numba.core.base import BaseContext
+    from numba.core.compiler_machinery import PassManager
     from numba.core.dispatcher import Dispatcher
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SKIPPED_PASSES = "inline_closure_likes", "nopython_rewrites"
 _SETTINGS = "OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"  # numba's, that change code
 
 
@@ -59,7 +61,7 @@ def dispatcher(function: Compilable) -> "Dispatcher":
 
 
 def _compiled_meaning(value: object) -> object:
-    if isinstance(value, FunctionType | BuiltinFunctionType):
+    if isinstance(value, FunctionType | BuiltinFunctionType | ModuleType):
         value = intrinsics.MEANINGS.get(value, value)
     return dispatcher(value) if isinstance(value, Compilable) else value
 
@@ -96,6 +98,13 @@ class _LeafLibrary(_Library):
 
 class _Compiler(Compiler):
     library_class = _Library
+
+    def define_pipelines(self) -> list["PassManager"]:
+        """Our functions have no inner functions and no array expressions, and numba is slow to look for those."""
+        (manager,) = super().define_pipelines()
+        manager.passes = [each for each in manager.passes if each[0].name() not in _SKIPPED_PASSES]
+        manager.finalize()
+        return [manager]
 
     def compile_extra(self, function: FunctionType) -> CompileResult:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)

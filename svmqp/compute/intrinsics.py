@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import ModuleType
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context
 from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.np.arrayobj import _empty_nd_impl, _parse_shape
 
 from . import simd
 from .jit import leaf
@@ -306,6 +308,25 @@ def exp2(typing: Context, a: Kind) -> Definition:
     return _lanewise(emit, a, a)
 
 
+def _allocation(is_cleared: bool) -> Callable[..., object]:
+    """`np.zeros` or `np.empty`, inline. numba would compile several functions for each combination of types."""
+
+    def allocate(typing: Context, *given: Kind) -> Definition:
+        shape, dtype = given[0], given[1].dtype if len(given) > 1 else types.float64
+        kind = types.Array(dtype, len(shape) if isinstance(shape, types.BaseTuple) else 1, "C")
+
+        def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
+            sizes = _parse_shape(context, builder, shape, builder.extract_value(values[0], 0))
+            array = _empty_nd_impl(context, builder, kind, sizes)
+            if is_cleared:
+                cgutils.memset(builder, array.data, builder.mul(array.itemsize, array.nitems), 0)
+            return array._getvalue()
+
+        return kind(types.StarArgTuple.from_types(given)), lower
+
+    return intrinsic(allocate)
+
+
 @intrinsic
 def next_ticket(typing: Context, counter: Kind) -> Definition:
     def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values) -> ir.Value:
@@ -371,6 +392,9 @@ def first_largest(typing: Context, a: Kind, index: Kind) -> Definition:
 
 each, aligned, clip = range, leaf(simd.aligned, allocates=True), leaf(simd.clip, forceinline=True)
 
+_numpy = ModuleType("numpy")
+vars(_numpy).update(vars(np), empty=_allocation(is_cleared=False), zeros=_allocation(is_cleared=True))
+
 MEANINGS: dict[object, object] = {getattr(simd, name): globals()[name] for name in simd.OPERATIONS}
-"""What compiled code calls in place of each operation of `simd`, and of two of Python's own functions."""
-MEANINGS |= {min: _builtin(operator.lt), max: _builtin(operator.gt)}
+"""What compiled code calls in place of each operation of `simd`, and of a few of Python's and numpy's functions."""
+MEANINGS |= {min: _builtin(operator.lt), max: _builtin(operator.gt), np: _numpy}

@@ -279,7 +279,12 @@ def _distinct(points: Array, n: int) -> tuple[Array, Array]:
         at += 1
     if at >= len(points):
         return points[:0], points[:0]
-    seen, distinct, place, count = np.zeros(n, np.int32), np.empty_like(points), np.empty_like(points), 0
+    seen, distinct, place, count = (
+        np.zeros(n, np.int32),
+        np.empty(len(points), np.int64),
+        np.empty(len(points), np.int64),
+        0,
+    )
     for j in range(len(points)):
         if not seen[points[j]]:
             distinct[count], count = points[j], count + 1

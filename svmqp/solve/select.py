@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compute import costs
 from ..compute.jit import jit, leaf
-from ..compute.simd import each, largest, minimum, total, where
+from ..compute.simd import each, filled, lanes, largest, load, maximum, minimum, total, where
 from ..kkt import Balance
 from ..problem.qp import QP, Box
 from .inner.smo import FEW_GROUPS
@@ -137,7 +137,9 @@ def _block(
     A score is a share of the violation. With a `ceiling`, all but the worst are cut to it and shuffled.
     """
     (lower, upper, group), n, count = box, len(r), len(kept)
-    taken, scores, draws = np.zeros(n, np.bool_), np.empty(n, np.float32), _draws(n, seed)
+    taken, draws = np.zeros(n, np.bool_), _draws(n, seed)
+    padded = np.zeros(n + -n % lanes(draws), np.float32)
+    scores = padded[:n]
     for j in each(len(kept)):
         taken[kept[j]] = True
     for end in range(2 * groups):
@@ -146,18 +148,25 @@ def _block(
             score = scale * r[j]
             scores[j] = where((beta[j] != bound[j]) & (group[j] == end // 2) & ~taken[j], score, -2.0)
         if ceiling:
-            bits, worst = scores.view(np.int32), np.int32(0)  # positive floats sort as their bits do
-            for j in each(n):
-                worst = np.int32(max(worst, largest(bits[j])))
+            worst = _highest(padded)
             for j in each(n):
                 shuffled = minimum(scores[j], np.float32(ceiling)) * draws[j]
-                scores[j] = where((bits[j] > 0) & (bits[j] < worst), shuffled, scores[j])
+                scores[j] = where((scores[j] > 0) & (scores[j] < worst), shuffled, scores[j])
         count += _take_highest(scores, (size - count) // (2 * groups - end), taken)
     chosen, count = np.empty(count + 1, np.int64), 0
     for j in range(n):
         chosen[np.uintp(count)] = j
-        count += int(taken[j])
+        count += taken[j]
     return chosen[:count]
+
+
+@leaf
+def _highest(scores: Array) -> float:
+    """Of whole vectors of scores, or 0 if none is positive."""
+    top = filled(scores, 0)
+    for j in each(0, len(scores), lanes(scores)):
+        top = maximum(top, load(scores, j))
+    return largest(top)
 
 
 @leaf
@@ -174,7 +183,7 @@ def _take_highest(scores: Array, quota: int, taken: Array) -> int:
         if count > quota:
             low = middle
         else:
-            high, above = middle, int(count)
+            high, above = middle, np.int64(count)
             if attempt == 0 or 16 * count >= 15 * quota:
                 low = high
                 break
