@@ -109,7 +109,7 @@ FEW_FEATURES, COMMON_BYTES = 256, 64
 SPARSE_FROM_ROWS, SPARSE_FROM_FEATURES, SPARSE_SHARE = 512, 32, 0.2
 """Dense points are converted if there are this many, this wide, with less than this share of their entries set."""
 
-NEARBY_ENTRIES, NEARBY_SHARE = 4e6, 0.4
+NEARBY_ENTRIES, NEARBY_SHARE = 1e6, 0.4
 """A product looks for far points to leave out if it has this many entries, and at most this share of them matters."""
 
 CELL_POINTS = 512

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import costs, dense
+from .blocks import padded
 from .cells import Boxes
 from .jit import jit
 from .points import Flat, Points
@@ -32,7 +33,8 @@ class Neighbourhoods(NamedTuple):
 
 def reach_worth_using(program: Program, X: Points, height: int, coef: Array) -> float | None:
     """The squared distance past which terms may be left out, if that is faster for `height` rows of X."""
-    if height * len(coef) < costs.NEARBY_ENTRIES or X.sparse or X.X.dtype != X.dtype or len(program.steps) > 1:
+    width = padded(len(coef), X.dtype)
+    if height * width < costs.NEARBY_ENTRIES or X.sparse or X.X.dtype != X.dtype or len(program.steps) > 1:
         return None
     (code, _, register, _), (scale, _), sizes = program.steps[0], program.constants[0], np.abs(coef)
     if code != EXP2 or register != SQDIST or not scale < 0 < sizes.max() < 1e290:
@@ -40,7 +42,8 @@ def reach_worth_using(program: Program, X: Points, height: int, coef: Array) -> 
     reach = math.log2(np.finfo(X.dtype).eps / 2 * float(sizes.max() / sizes.sum())) / scale
     if X.cells.share_of_pairs(reach) > costs.NEARBY_SHARE:
         return None
-    count, kept = len(X.cells.boxes.low), X.cells.share_of_boxes(reach) + lanes(X.X) / 2 / len(coef)
+    count, columns = len(X.cells.boxes.low), X.cells.share_of_boxes(reach) * len(coef)
+    kept = (columns + lanes(X.X) * min(columns, 1 / 2)) / width  # a cell's columns are filled up to whole vectors
     rows_worth = kept * (height + costs.PACKING_ROWS * count) + costs.BOX_ROWS * count
     return reach if rows_worth < height else None
 

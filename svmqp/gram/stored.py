@@ -52,9 +52,7 @@ class Stored(Wrapper):
 
     @property
     def entries(self) -> Array:
-        if (
-            self._entries is None
-        ):  # Python 3.11's `cached_property` would let only one thread compute a matrix at a time
+        if self._entries is None:  # Python 3.11's `cached_property` would let one thread at a time do this
             everything, entries = np.arange(self.n), empty_block(self.n, staggered(self.n, np.float64), np.float64)
             self.source.block(everything, everything, entries)
             self._entries = entries

@@ -145,7 +145,8 @@ class Descent:
         qp, beta = self.problem.qp, self.beta
         nearby, moved = qp.subset(near), beta
         gradient, running = nearby.linear, np.empty(qp.size)
-        for gram in (rough, rough, qp.gram) if len(near) else ():
+        grams = [rough, rough, qp.gram] if len(near) > costs.SINGLE_PRECISION_FROM else [qp.gram]
+        for gram in grams if len(near) else ():
             gradient = gradient + nearby.response(qp.owner, moved)
             if nearby.ridge is not None:
                 gradient += nearby.ridge * moved[near]

@@ -97,10 +97,8 @@ class Driver:
                     gradient[resting] += qp.subset(resting).response(level.part.owner, level.step)
                 continue
             else:  # a part aims below the target, or it would end just short of it again and again
-                block, tol = (
-                    self.selector.choose(qp, beta, r, state, block, size),
-                    max(target / 3, BLOCK_GAIN * violation),
-                )
+                block = self.selector.choose(qp, beta, r, state, block, size)
+                tol = max(target / 3, BLOCK_GAIN * violation)
             if len(block) == qp.size <= CHEAP and qp.unit.forms is not None and self.inner.native:
                 tol /= 8  # the unit may shrink on the way, and a second round would cost more than these digits
             shown = violation / unit if unit > 0 else np.inf  # early on, ρ may not be positive yet

@@ -19,6 +19,9 @@ SWEEPS, COUPLED_SWEEPS = 16, 2  # passes over the free variables that may go by 
 ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
+LOCAL = 0.9  # of a block: the worst violator's neighbours, where there are more free variables than it holds
+NEAR = 0.05  # of the violation: a variable that its bound holds by more is no such neighbour
+_STANDS_OUT = 1.5  # how much larger the neighbours' entries must be than the others', in the mean
 SPARE = 0.5  # of a block: variables that exceed it by no more are solved as one
 
 
@@ -43,18 +46,22 @@ class Selector:
         self._effort, self._crowded = 0.0, True
 
     def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array, size: int) -> Array:
-        """A block of that size: variables that are still free after the `recent` one, and violators."""
+        """A block of that size: violators, and either neighbours or variables still free after the `recent` block."""
         self._rounds += 1
+        # The worst violators lie together, and a few steps among them satisfy the lot. Where many variables
+        # are bound for their caps, a block gets further if it samples every violation above a small ceiling.
+        ceiling = CEILING if self._crowded else 0.0
+        many_are_free = state.free > size and qp.groups < FEW_GROUPS
+        playing = in_play(qp, beta, r, NEAR * state.violation) if many_are_free else None
         if self.sizes.holds_all_free and state.free <= size - 256:
             kept = (qp.room(beta) > 0).nonzero()[0]
+        elif playing is not None and (near := _neighbours(qp, playing, r, int(LOCAL * size))) is not None:
+            kept, ceiling = near, 0.0
         else:
             at = beta[recent]
             kept = recent[(at > qp.lower[recent]) & (at < qp.upper[recent])]
             if len(kept) > (room := int(KEEP * size)):
                 kept = kept[_draws(len(kept), self._rounds).argpartition(room)[:room]]
-        # The worst violators lie together, and a few steps among them satisfy the lot. Where many variables
-        # are bound for their caps, a block gets further if it samples every violation above a small ceiling.
-        ceiling = CEILING if self._crowded else 0.0
         if qp.groups < FEW_GROUPS:
             return _block(r, beta, qp.box, int(qp.group.max()) + 1, kept, size, state.violation, ceiling, self._rounds)
         # Many groups cannot each have a share. Violators are taken wherever they are, and bring their partners.
@@ -97,6 +104,16 @@ def in_play(qp: QP, beta: Array, r: Array, slack: float) -> Array:
     """The variables that are free, or held at their bound by no more than `slack`, and can move."""
     chosen = (((beta < qp.upper) & (r <= slack)) | ((beta > qp.lower) & (r >= -slack))).nonzero()[0]
     return chosen if qp.groups < FEW_GROUPS else _paired(qp, chosen)
+
+
+def _neighbours(qp: QP, playing: Array, r: Array, count: int) -> Array | None:
+    """Up to so many variables in play, with the largest entries in the worst violator's row; None if none stand out."""
+    worst = playing[np.abs(r[playing]).argmax(keepdims=True)]
+    row = np.abs(qp.subset(playing).response(qp.owner[worst], np.ones(1)))
+    near = row.nonzero()[0]
+    near = near[row[near].argpartition(-count)[-count:]] if len(near) > count else near
+    rest = (row.sum() - row[near].sum()) / (len(row) - len(near))
+    return playing[near] if row[near].sum() > _STANDS_OUT * rest * len(near) else None
 
 
 def _paired(qp: QP, chosen: Array) -> Array:
