@@ -28,8 +28,8 @@ UPDATE_SECONDS_PER_SQUARE = 4e-10
 ENTRY_SECONDS = 5e-10
 """An entry of a block, computed and written in float64."""
 
-ROUND_WORK = 1.5e7
-"""The work that takes as long as the bookkeeping of one round of the driver."""
+ROUND_WORK = 1e7
+"""The work in a block's entries that takes as long as the bookkeeping of one round of the driver."""
 
 BLOCK_OVER_PRODUCT, STORED_BLOCK_OVER_PRODUCT = 2, 6
 """An entry of a block, with SMO's share, over one of a product. Stored entries are gathered a cache line apiece."""

@@ -30,6 +30,7 @@ BLOCK_GAIN = 0.1  # and so does a block
 DOUBT = 4  # times the resolution: about how far the true violation may exceed the running one
 LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for that, since a failed proof is dear
 CHEAP = 600  # variables, among which an iteration costs next to nothing
+FEW = 200  # variables in play, which are solved to the end since another round would cost more than their digits
 _SINGLE_EPS = 2.0**-23
 
 
@@ -85,7 +86,8 @@ class Driver:
                 return state
             r, size = qp.reduced(gradient, state.multipliers), self.selector.next_size(qp, state)
             playing = in_play(qp, beta, r, SLACK * violation) if len(block) and size < qp.size else np.arange(qp.size)
-            tol = target if len(playing) == qp.size else max(target, LEVEL_GAIN * violation)
+            to_the_end = len(playing) == qp.size or (self.inner.native and len(playing) <= FEW)
+            tol = target if to_the_end else max(target, LEVEL_GAIN * violation)
             if self.selector.holds(len(playing), size):
                 block = playing
             elif len(playing) < SHRINK * qp.size:

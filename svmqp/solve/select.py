@@ -85,7 +85,7 @@ class Selector:
             self._grown, self._visits, self._best = min(2 * self.size, largest), 0, state.violation
         # A block's own entries should cost less than the round's overhead and its update of the gradient.
         dearer = costs.BLOCK_OVER_PRODUCT if qp.gram.recomputes else costs.STORED_BLOCK_OVER_PRODUCT
-        affordable = int(((costs.ROUND_WORK / qp.gram.cost + qp.size * self._moved) / dearer) ** 0.5) // 64 * 64
+        affordable = int((costs.ROUND_WORK / qp.gram.cost + qp.size * self._moved / dearer) ** 0.5) // 64 * 64
         usual = int(usual * (2**0.5 if qp.gram.dtype is np.float32 else 1))  # for the same bytes
         self.size = max(least, min(self._grown, int(ROOM * free)), min(max(affordable, 2 * free), usual))
         self.stuck = self._visits > 4 * SWEEPS * max(free, self.size / 2) + 8 * qp.size
