@@ -22,6 +22,9 @@ NEWTON_SECONDS = 1e-4
 CHOLESKY_SECONDS_PER_CUBE = 1e-11
 """A Cholesky factorisation of f variables, over f³."""
 
+UNTHREADED_FACTOR = 600
+"""Variables up to which a plain loop factorises, since LAPACK's threads would spin on beside the solver's."""
+
 UPDATE_SECONDS_PER_SQUARE = 4e-10
 """A step of the active-set descent among f free variables, over f²."""
 

@@ -165,7 +165,7 @@ def one_class(data: Training, nu: float = 0.5) -> Formulation:
     rho = Unit(math.inf, np.array([[0.0, -1.0]]))
     qp = _qp(data, signs, data.weights, np.zeros(data.n), [nu * total], unit=rho)
     # ρ for the narrowest kernel, which is the least for one without negative values
-    steady = Unit(nu * float(data.gram.diagonal[data.rows] @ data.weights) / total or 1.0)
+    steady = Unit(nu * float((data.gram.diagonal[data.rows] * data.weights).sum()) / total or 1.0)
     reading = {"equalities": ("total",), "offsets": {"rho": (-1.0,)}, "steady_unit": steady}
     return _form("one_class", "One-class SVM", "novelty", {"nu": nu}, data, qp, signs, **reading)
 

@@ -52,8 +52,9 @@ def fitted_multipliers(qp: QP, beta: Array, gradient: Array) -> Array:
     if qp.rows is None:  # a group with no free variable keeps the middle of its interval
         multipliers = balance(qp, placed, gradient).multipliers
     weight[near] = 0
-    system = (qp.equalities @ sp.diags_array(weight)).T
-    return multipliers - least_squares(system, weight * qp.reduced(gradient, multipliers))
+    free = weight.nonzero()[0]
+    system = (qp.equalities[:, free] @ sp.diags_array(weight[free])).T
+    return multipliers - least_squares(system, (weight * qp.reduced(gradient, multipliers))[free])
 
 
 def least_squares(M: sp.sparray, target: Array) -> Array:

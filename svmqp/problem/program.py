@@ -143,6 +143,6 @@ class Program:
             upper,
             sparse.product(self.equalities, T),
             sparse.affine(self.equalities, -shift, self.totals),
-            self.constant + float(shift @ (self.linear + slope)) / 2,
+            self.constant + float((shift * (self.linear + slope)).sum()) / 2,
             self.cones.renumbered(sparse.first_entries(T)[0]),
         )

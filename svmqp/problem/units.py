@@ -78,7 +78,8 @@ def scale_of(
         spread = max(spread or min(quartile, followed), _TAILS * followed)
     offsets /= largest  # so that their squares neither overflow nor vanish
     weighed = offsets / len(offsets) if uneven is None else offsets * (uneven / uneven.sum())
-    standard = largest * max(float(weighed @ offsets) - float(weighed.sum()) ** 2, 0.0) ** 0.5
+    mean_square = float((weighed * offsets).sum())  # `@` would wake BLAS's threads, which then spin beside the solver's
+    standard = largest * max(mean_square - float(weighed.sum()) ** 2, 0.0) ** 0.5
     unit = min(max(spread, resolution), max(standard, _TAILS * largest))
     if movable and abs(centre) > _FAR * unit:
         return Scale(unit, centre)

@@ -5,11 +5,37 @@ Beside it rides y, which is R⁻ᵀ times some vector, and which the same rotati
 """
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
-from ...compute.jit import leaf
+from ...compute import costs
+from ...compute.jit import compiles, jit, leaf
 from ...compute.simd import add_scaled, dot, each
 
 Array = np.ndarray
+
+
+def factorise(R: Array, size: int, f: int) -> bool:
+    """Turn the upper triangle of a matrix into its factor, in place; False if it is not positive definite.
+
+    Past the corner, R must hold the identity.
+    """
+    if f <= costs.UNTHREADED_FACTOR and compiles():
+        return _eliminate(R, size, f)
+    return dpotrf(R.reshape(size, size).T, lower=True, overwrite_a=True, clean=False)[1] == 0
+
+
+@jit
+def _eliminate(R: Array, size: int, f: int) -> bool:
+    for i in range(f):
+        corner = i * size + i
+        for k in range(i):
+            add_scaled(R, corner, -R[k * size + i], R, k * size + i, f - i)
+        if not R[corner] > 0:
+            return False
+        scale = 1 / np.sqrt(R[corner])
+        for j in each(corner, corner + f - i):
+            R[np.uintp(j)] *= scale
+    return True
 
 
 @leaf

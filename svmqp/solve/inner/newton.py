@@ -13,14 +13,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from ...compute.jit import compiles, jit, leaf
 from ...compute.simd import Lanes, add_scaled, each, first_largest, largest, maximum, total, where
 from ...problem.qp import QP, Box
 from ...support.checks import EPS
 from ..run import Run
-from .factor import append, backward, forward, remove
+from .factor import append, backward, factorise, forward, remove
 
 Array = np.ndarray
 
@@ -68,12 +67,12 @@ def _factorise(block: QP, H: Array, beta: Array, delta: float) -> tuple[_Face, i
     free = free[pivots[block.group[free]] != free]
     f = len(free)
     size = min(block.size, f + f // 8 + 64)
-    members, R = np.zeros(size, np.int64), np.empty((size, size))
+    members, R = np.zeros(size, np.int64), np.empty(size * size)
     members[:f] = free
     while True:
-        face = _Face(pivots, members, R.ravel(), delta, EPS * block.typical_curvature)
+        face = _Face(pivots, members, R, delta, EPS * block.typical_curvature)
         _assemble(H, block.group, face, f)
-        if dpotrf(R.T, lower=True, overwrite_a=True, clean=False)[1] == 0 or delta > 1:
+        if factorise(R, size, f) or delta > 1:
             return face, f
         delta *= 16
 
