@@ -11,6 +11,7 @@ from scipy.linalg.lapack import dpotrf
 
 import svmqp as sq
 from svmqp.compute import costs
+from svmqp.compute.demand import Rows
 from svmqp.problem.declare import declare
 from svmqp.solve import Run
 from svmqp.solve.inner.momentum import Point
@@ -23,11 +24,11 @@ def problem(n, gamma=0.1):
 
 
 def smo_iteration(n):
-    qp, H = problem(n), problem(n).padded_hessian()
+    qp, rows = problem(n), Rows.of(problem(n).padded_hessian())
 
     def iterate():
-        start = Point(np.zeros(n), qp.linear.copy())
-        return smo(H, qp.linear.copy(), np.zeros(n), qp.box, 1, 1e-12, 5000, start, 0)[0]
+        point, last = (Point(np.zeros(n), qp.linear.copy()) for _ in range(2))
+        return smo(rows, None, point, qp.box, 1, 1e-12, 5000, last, 0)[0]
 
     seconds, iterations = best_time(iterate, budget=0.2)
     return seconds / iterations

@@ -45,6 +45,12 @@ def kernel_matrix(kernel, X, Z=None):
         case "Laplacian":
             distance = _pairwise(X, Z, np.abs) if kernel.norm == 1 else np.sqrt(_pairwise(X, Z, np.square))
             return np.exp(-distance / kernel.sigma)
+        case "ChiSquared":
+            sums = [np.add.outer(x, z) for x, z in zip(X.T, Z.T)]
+            terms = [np.subtract.outer(x, z) ** 2 / np.where(s, s, 1) for x, z, s in zip(X.T, Z.T, sums)]
+            return np.exp(-kernel.gamma * sum(terms))
+        case "Intersection":
+            return sum(np.minimum.outer(x, z) for x, z in zip(X.T, Z.T))
         case "Scaled":
             return kernel.scale * kernel_matrix(kernel.kernel, X, Z)
         case "Sum":

@@ -35,6 +35,13 @@ for load, estimator in (load_breast_cancer, sq.SVC), (load_digits, sq.SVC), (loa
 """)
 
 
+def test_a_large_linear_fit_does_not_import_numba():
+    assert "numba" not in modules_after("""
+X = np.random.default_rng(0).normal(size=(30000, 10))
+assert sq.SVC(kernel="linear").fit(X[:, 1:], X[:, 0] + X[:, 1] > 0).kkt_.ok
+""")
+
+
 def test_loading_a_model_and_predicting_a_few_rows_import_nothing_heavy(tmp_path):
     sq.save(sq.one_vs_one(SMALL, np.arange(150) % 3, sq.RBF(1)).solve("smo"), tmp_path / "three.npz")
     sq.save(sq.c_svc(sp.csr_array(SMALL), LABELS, sq.RBF(1)).solve("smo"), tmp_path / "sparse.npz")

@@ -12,6 +12,7 @@ from problems import blobs, close, example, fresh
 
 import svmqp as sq
 from svmqp.gram.cache import RowCache
+from svmqp.gram.choose import far_origin
 from svmqp.gram.rows import add_rows
 from svmqp.support import memory
 
@@ -265,3 +266,11 @@ def test_a_fit_on_a_dask_array_may_be_a_task_of_a_worker_with_one_thread():
     with distributed.Client(processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
         objective = client.submit(fit_on_dask, X, Y).result(timeout=60)
     assert objective == pytest.approx(sq.c_svc(X, Y, sq.RBF(0.3)).solve("smo").objective)
+
+
+@pytest.mark.parametrize("rows", [50, 3000])
+def test_a_far_feature_among_sparse_ones_is_found(rows):
+    X = sp.random_array((rows, 400), density=0.02, format="lil", random_state=0)
+    assert far_origin(X.tocsr()) is None
+    X[:, 7] = 1e9 + np.arange(rows)[:, None] % 5
+    assert np.flatnonzero(far_origin(X.tocsr())).tolist() == [7]

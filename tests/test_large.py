@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from problems import FORMS, SOLVERS, close, example
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 
 import svmqp as sq
-from svmqp.solve import descent
+from svmqp.solve import descent, select
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -108,3 +109,21 @@ def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
     shared = sq.c_svc(X, y, sq.RBF(0.03), 10).solve(tol=1e-3).alpha
     monkeypatch.setattr("svmqp.compute.threads._cores", lambda: 1)
     assert np.array_equal(sq.c_svc(X, y, sq.RBF(0.03), 10).solve(tol=1e-3).alpha, shared)
+
+
+def test_a_block_of_neighbours_holds_the_points_nearest_to_the_worst_violator():
+    X, r, playing = np.random.default_rng(0).uniform(size=(900, 3)), np.zeros(900), np.arange(0, 900, 2)
+    narrow, flat = (sq.c_svc(X, X[:, 0] > 0.5, sq.RBF(gamma)).formulation.qp for gamma in (30, 0.01))
+    r[[7, 8]] = 5, -3  # the first is not in play
+    nearest = playing[np.linalg.norm(X[playing] - X[8], axis=1).argsort()[:50]]
+    assert set(select._neighbours(narrow, playing, r, 50)) == set(nearest)
+    assert select._neighbours(flat, playing, r, 50) is None
+
+
+def test_more_free_variables_than_a_block_holds():
+    X = np.random.default_rng(0).uniform(size=(7000, 3))
+    y, K = np.sign(np.sin(40 * X).sum(axis=1)), np.exp(-400 * cdist(X, X, "sqeuclidean"))
+    solution = sq.c_svc(X, y, sq.RBF(400), C=100).solve("smo", 1e-6)
+    margins, alpha = y * (K @ (y * solution.alpha) + solution.intercept), solution.alpha
+    assert np.count_nonzero(alpha % 100) > 3000
+    assert margins[alpha < 100].min() > 1 - 1e-6 and margins[alpha > 0].max() < 1 + 1e-6

@@ -1,5 +1,6 @@
 """The starts that keep w: they must be near the optimum by themselves, and never change the answer."""
 
+import judge
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -31,7 +32,10 @@ DUALS = {
 @pytest.mark.parametrize("name", DUALS)
 def test_the_start_is_near_the_optimum_that_smo_finds_alone(name, monkeypatch):
     qp = DUALS[name]().formulation.qp
-    start, solution = certify(qp, feasible(qp, linear_start(qp, 1e-3, Run())), 1e-2), DUALS[name]().solve("smo")
+    start, solution = (
+        certify(qp, feasible(qp, linear_start(qp, np.zeros(qp.size), 1e-3, Run())), 1e-2),
+        DUALS[name]().solve("smo"),
+    )
     monkeypatch.setattr(costs, "LINEAR_START_FROM", np.inf)
     alone = DUALS[name]().solve("smo")
     assert start.ok and start.objective == pytest.approx(alone.objective, rel=1e-4)
@@ -39,7 +43,15 @@ def test_the_start_is_near_the_optimum_that_smo_finds_alone(name, monkeypatch):
 
 
 def test_separable_classes_are_left_to_smo():
-    assert linear_start(sq.c_svc(X + 20 * Y[:, None], Y, C=100).formulation.qp, 1e-3, Run()) is None
+    qp = sq.c_svc(X + 20 * Y[:, None], Y, C=100).formulation.qp
+    assert linear_start(qp, np.zeros(qp.size), 1e-3, Run()) is None
+
+
+def test_texts_that_nearly_repeat_with_both_labels_are_certified():
+    twice = sp.vstack([TEXT[:600], TEXT[:600] * 1.0001], format="csr")
+    labels = np.r_[TOPIC[:600] > 0, TOPIC[:600] > 0.2]
+    solution = sq.c_svc(twice, labels, C=100).solve("smo")
+    assert judge.verdict("c_svc", (twice @ twice.T).toarray(), 2.0 * labels - 1, solution.alpha, C=100).optimal()
 
 
 @pytest.mark.parametrize("name", ["hinge", "sparse"])

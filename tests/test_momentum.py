@@ -7,6 +7,7 @@ from sklearn import svm
 from sklearn.datasets import make_classification
 
 import svmqp as sq
+from svmqp.compute.demand import Rows
 from svmqp.compute.jit import jit
 from svmqp.problem.qp import Box
 from svmqp.solve.inner import momentum
@@ -45,7 +46,9 @@ def test_momentum_needs_a_third_of_plain_smo_s_iterations_at_a_large_c():
     qp = dual.formulation.qp
     beta, gradient = np.zeros(600), qp.linear.copy()
     last = Point(beta.copy(), gradient.copy())
-    iterations, done, _ = smo(qp.padded_hessian(), gradient, beta, qp.box, 1, 1e-6, 10**7, last, 0)
+    iterations, done, _ = smo(
+        Rows.of(qp.padded_hessian()), None, Point(beta, gradient), qp.box, 1, 1e-6, 10**7, last, 0
+    )
     plain = svm.SVC(C=1000, gamma=0.1, tol=1e-6, shrinking=False).fit(X, y)
     assert done and dual.certify(np.abs(beta), 1.1e-6).ok and 3 * iterations < plain.n_iter_[0]
     assert np.abs(beta).sum() == pytest.approx(np.abs(plain.dual_coef_).sum(), rel=1e-3)

@@ -5,6 +5,7 @@ from problems import FORMS, close, clusters, example, fresh
 from sklearn.datasets import make_classification
 
 import svmqp as sq
+from svmqp.studies.paths import predictions
 
 
 @pytest.mark.parametrize("n", [60, 540])
@@ -76,3 +77,13 @@ def test_a_shared_proof_still_names_a_nu_that_is_too_small():
     X, y = make_classification(1200, 4, flip_y=0.5, random_state=0)
     with pytest.raises(sq.InfeasibleError, match="nu=0.1 is too small"):
         sq.path(sq.nu_svc(X, y, sq.Linear()), nu=[0.01, 0.1, 0.9])
+
+
+@pytest.mark.parametrize("form", ["c_svc", "nu_svc", "epsilon_svr", "one_class"])
+@pytest.mark.parametrize("kernel", [sq.RBF(0.3), sq.Linear(), sq.Sigmoid(0.3, 0.5)], ids=str)
+def test_a_path_s_predictions_in_one_pass_are_each_model_s_own(form, kernel):
+    problem = example(form, kernel=kernel)
+    values = {"nu": [0.6, 0.7, 0.8]} if "nu" in problem.parameters else {"C": [0.07, 0.5, 4]}
+    path = sq.path(problem.dual(), **values)
+    for predicted, solution in zip(predictions(path, fresh()), path):
+        close(predicted, solution.model.predict(fresh()), 1e-10)

@@ -1,6 +1,8 @@
 """How many threads and processes are used."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from functools import cache
@@ -78,3 +80,31 @@ def test_the_class_pairs_of_a_dask_array_stay_out_of_joblib_s_dask_backend(monke
     with distributed.Client(n_workers=2, threads_per_worker=1, **local), joblib.parallel_config(backend="dask"):
         model = sq.SVC(tol=1e-8).fit(da.from_array(X, chunks=(100, 3)), y)
     np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-6)
+
+
+WAKING = """
+import threading, time, numpy as np, psutil, svmqp as sq
+X = np.random.default_rng(0).normal(size=(12000, 3))
+
+def fit():
+    sq.OneClassSVM(nu=0.02).fit(X), sq.SVR(epsilon=1).fit(X, X[:, 0]), sq.SVC(C=1e4).fit(X[:900], X[900:1800, 0] > 0)
+
+def idle_and_count():
+    time.sleep(0.3)
+    ours = {thread.native_id for thread in threading.enumerate()}
+    others = [psutil.Process(each.id) for each in psutil.Process().threads() if each.id not in ours]
+    return sum(thread.num_ctx_switches().voluntary for thread in others)
+
+fit()
+before = idle_and_count()
+fit()
+assert idle_and_count() == before
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads each thread's context switches")
+def test_a_fit_leaves_blas_s_threads_asleep():
+    """Once woken, they spin on the cores that the tiles need."""
+    settings = os.environ | {"SVMQP_COMPILE": "always", "NUMBA_DISABLE_JIT": "0"}
+    done = subprocess.run([sys.executable, "-c", WAKING], env=settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -46,6 +46,9 @@ USUAL_BLOCK = 1086
 PATH_BLOCK = 2900
 """Variables up to which the problems of a path are each one block, which they share. In float32 it fills the L3."""
 
+ON_DEMAND_VARIABLES, ON_DEMAND_WORK = 4096, 2e6
+"""Variables up to which SMO first tries to compute only the rows that it needs, and its iterations times those."""
+
 SINGLE_PRECISION_FROM = 512
 """Variables from which a float32 search repays its set-up."""
 

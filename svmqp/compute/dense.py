@@ -95,10 +95,10 @@ def _sum_terms(
                 s0, s1, s2, s3 = load(out, to), load(out, to + W), load(out, to + 2 * W), load(out, to + 3 * W)
             for k in range(first, min(first + costs.PANEL_FEATURES, d)):
                 z = load(panels, (panel * d + k) * W)
-                s0 = _add_term(measure, s0, spread(X, x0 + k), z, zero)
-                s1 = _add_term(measure, s1, spread(X, x1 + k), z, zero)
-                s2 = _add_term(measure, s2, spread(X, x2 + k), z, zero)
-                s3 = _add_term(measure, s3, spread(X, x3 + k), z, zero)
+                s0 = add_term(measure, s0, spread(X, x0 + k), z, zero)
+                s1 = add_term(measure, s1, spread(X, x1 + k), z, zero)
+                s2 = add_term(measure, s2, spread(X, x2 + k), z, zero)
+                s3 = add_term(measure, s3, spread(X, x3 + k), z, zero)
             store(out, to, s0)
             store(out, to + W, s1)
             store(out, to + 2 * W, s2)
@@ -106,7 +106,7 @@ def _sum_terms(
 
 
 @partial(leaf, forceinline=True)
-def _add_term(measure: int, running: Lanes, x: Lanes, z: Lanes, zero: Lanes) -> Lanes:
+def add_term(measure: int, running: Lanes, x: Lanes, z: Lanes, zero: Lanes) -> Lanes:
     """Distances come from differences, not from norms and dot products, so that no offset costs digits."""
     if measure == DOT:
         return running + x * z

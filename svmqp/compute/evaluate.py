@@ -11,10 +11,11 @@ import scipy.sparse as sp
 from ..support.checks import Matrix
 from . import costs, dense, jit, sparse
 from .blocks import empty_block, padded, whole_vectors
+from .demand import Supply
 from .nearby import Neighbourhoods, reach_worth_using, sweep_nearby
 from .pair import Pair
 from .points import Flat, Points, in_layout
-from .program import CHI2, DOT, L1, MEASURES, OVERLAP, SQDIST, TILE, Function, Program, trace
+from .program import CHI2, DOT, INPUTS, L1, MEASURES, OVERLAP, SQDIST, TILE, Function, Program, trace
 from .threads import share, thread_count, together
 from .tiles import Mix, Outputs, Own, Plan, sweep_dense, sweep_sparse
 from .verify import require_agreement
@@ -113,6 +114,14 @@ class Columns:
                 some = Columns(self.formula, self.Z, self.chosen[start : start + self._width])
                 K[:, start : start + len(some.chosen)] = some.block(X, rows)
         return K[:, :count]
+
+    def supply(self) -> Supply | None:
+        """What a compiled loop needs to compute rows among the chosen points, if they are dense and fit one piece."""
+        Z, program = self.Z, self.formula.program
+        if Z.sparse or len(self.chosen) > self._width or program is None or program.reads_own:
+            return None
+        registers = empty_block((INPUTS + len(program.steps)) * TILE, 1, Z.dtype).ravel()
+        return Supply(Z.flat.values, dense.pack(Z.flat, Z.span, self.chosen), program, registers, np.zeros(1, np.int64))
 
     def _dot_nearby(self, program: Program, reach: float, coef: Array, rows: Array, sums: Array) -> None:
         Z, cell, count = self.Z, self.Z.cells.of[rows], len(self.Z.cells.boxes.low)

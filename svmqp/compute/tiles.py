@@ -149,11 +149,13 @@ def _finish(
     result, running = program.steps[len(program.steps) - 1, 1] * TILE * W, len(registers) - TILE * W
     if summed:
         weights = load(outputs.coef, panel * W)
-        mirrored = _run(program.steps, program.constants, registers, height, weights, running, outputs.row_coef, top)
+        mirrored = run_program(
+            program.steps, program.constants, registers, height, weights, running, outputs.row_coef, top
+        )
         if len(outputs.row_coef):
             store(outputs.column_sums, panel * W, load(outputs.column_sums, panel * W) + mirrored)
         return
-    _run(program.steps, program.constants, registers, height, filled(registers, 0), 0, outputs.row_coef, top)
+    run_program(program.steps, program.constants, registers, height, filled(registers, 0), 0, outputs.row_coef, top)
     if len(outputs.mix.indptr):
         _mix(outputs.mix, top, height, registers, result, K, panel * W)
         return
@@ -182,7 +184,7 @@ def _carry_out(code: int, value: Lanes, registers: Array, other: int) -> Lanes:
 
 
 @leaf
-def _run(
+def run_program(
     steps: Array,
     constants: Array,
     registers: Array,

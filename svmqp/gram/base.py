@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..compute.demand import Supply
 from ..compute.program import DIVIDE
 from ..kernels import Kernel, RKHSFunction
 from ..kernels.check import require_dense_size
@@ -43,6 +44,9 @@ class Gram(Wrapper):
         """If PSD is taken on trust, look for a disproof among these points, a solution's support vectors."""
         if self.claim is not None and len(support):
             self.claim.test(self, support)
+
+    def supply(self, points: np.ndarray) -> Supply | None:
+        return self.source.supply(points)
 
     def limit_cache(self, megabytes: float) -> None:
         """Keep at most this much of kernel values that could be computed again. Call it before solving."""

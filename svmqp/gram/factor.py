@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..compute.demand import Supply
 from ..compute.jit import compiles
 from ..compute.points import Points
 from ..kernels import Linear
@@ -31,6 +32,9 @@ class Factored(Wrapper):
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return _through(self.points.X, rows, columns, coef)
+
+    def supply(self, points: Array) -> Supply | None:
+        return self.source.supply(points)
 
     values, many_values = Operator.values, Operator.many_values
 

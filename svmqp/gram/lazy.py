@@ -8,7 +8,9 @@ import scipy.sparse as sp
 
 from ..compute.columns import on_columns, used_columns
 from ..compute.costs import CACHED_WIDTH, ENTRY_WORK, MERGED_FROM, MERGED_SHARE
+from ..compute.demand import Supply
 from ..compute.evaluate import Columns, Combinations, gains_from_symmetry, symmetric_product
+from ..compute.jit import compiles
 from ..compute.points import Points
 from ..kernels import Kernel, Normalized
 from ..support.checks import Matrix
@@ -47,6 +49,9 @@ class Computed(Operator):
 
     def rows_over(self, columns: Array) -> Callable[[Array, Array], object]:
         return partial(self._in_one_piece(columns).block, self.points)
+
+    def supply(self, points: Array) -> Supply | None:
+        return self.single._columns(points).supply() if compiles() and self.single else None
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return self._columns(columns).dot(self.points, coef, rows)

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from ..compute.costs import READ_COST
+from ..compute.demand import Supply
 from ..support.checks import Matrix
 
 
@@ -55,6 +56,10 @@ class Operator(ABC):
     def rows_over(self, columns: np.ndarray) -> Callable[[np.ndarray, np.ndarray], object]:
         """`block` as a function of `rows` and `out`, for a caller that will ask for these columns again and again."""
         return lambda rows, out: self.block(rows, columns, out)
+
+    def supply(self, points: np.ndarray) -> Supply | None:
+        """What a compiled search needs to compute single float32 rows among these points, if that is cheap."""
+        return None
 
     @abstractmethod
     def product(self, rows: np.ndarray, columns: np.ndarray, coef: np.ndarray) -> np.ndarray:

@@ -182,7 +182,7 @@ class Solution(Generic[D]):
     @cached_property
     def support(self) -> Array:
         """The rows whose coefficient is not zero."""
-        return (self.coef if self.coef.ndim == 1 else self.coef.any(axis=0)).nonzero()[0]
+        return (self.coef if self.coef.ndim == 1 else np.count_nonzero(self.coef, axis=0)).nonzero()[0]
 
     @property
     def free(self) -> Array:

@@ -12,6 +12,7 @@ from ..kkt.certificate import FLOOR
 from ..kkt.survey import ALLOWANCE, survey
 from .driver import Driver, Inner
 from .feasible import feasible, nearest_feasible, tidy
+from .inner.native import from_zero_on_demand, supply_worth_trying
 from .linear import linear_start, may_have_a_linear_start
 from .outcome import Iterate
 from .plan import Request
@@ -74,16 +75,27 @@ class Descent:
         return self.iterate
 
     def finish(self, inner: Inner, request: Request) -> Certificate:
-        qp, run = self.problem.qp, self.run
-        is_small = qp.size <= costs.SINGLE_PRECISION_FROM and qp.size**2 * qp.gram.cost <= costs.ONE_BLOCK_WORK
-        plain = is_small and qp.rows is None and qp.unit.forms is None and qp.is_bounded
-        if plain and not np.count_nonzero(self.beta):  # one block: no gradient to keep, so no driver
-            run.report(inner.name, qp.constant, balance(qp, self.beta, qp.linear).violation / qp.unit.fixed, qp.size)
-            step = inner.step(qp, 0.9 * request.aim * qp.unit.fixed, run)
-            self.beta = self.beta if step is None else step
-        else:
+        qp = self.problem.qp
+        is_plain = qp.rows is None and qp.unit.forms is None and not np.count_nonzero(self.beta) and qp.is_bounded
+        if not (is_plain and self._solves_as_one_block(inner, request.aim)):
             self.search(inner, request.aim)
         return self.prove(inner, request.tol)
+
+    def _solves_as_one_block(self, inner: Inner, aim: float) -> bool:
+        """Go from zero with no driver, if the block is small or its rows can be had singly. False if more is to do."""
+        qp, run = self.problem.qp, self.run
+        is_small = qp.size <= costs.SINGLE_PRECISION_FROM and qp.size**2 * qp.gram.cost <= costs.ONE_BLOCK_WORK
+        supply = None if inner.sizes.holds_all_free else supply_worth_trying(qp)
+        if not is_small and supply is None:
+            return False
+        run.report(inner.name, qp.constant, balance(qp, self.beta, qp.linear).violation / qp.unit.fixed, qp.size)
+        if supply is None:
+            step = inner.step(qp, 0.9 * aim * qp.unit.fixed, run)
+            self.beta = self.beta if step is None else step
+            return True
+        reached = from_zero_on_demand(qp, supply, 0.9 * max(aim, ROUGH_TOL) * qp.unit.fixed, run)
+        self.beta, self._curvature = reached.beta, reached.curvature
+        return reached.curvature is None and aim >= ROUGH_TOL
 
     def search(self, inner: Inner, tol: float, carried: bool = False) -> Iterate:
         """Bring β close to the optimum, in float32 where that pays, and return the original problem's iterate.
@@ -131,7 +143,7 @@ class Descent:
             return False
         self.run.report("smo", qp.objective(self.beta, gradient), violation, qp.size)
         with np.errstate(all="ignore"):
-            beta = linear_start(qp, tol, self.run)
+            beta = linear_start(qp, self.beta, tol, self.run)
         if beta is None or not np.isfinite(beta).all():
             return False
         self.restart(Iterate(beta))

@@ -200,7 +200,7 @@ def _take_highest(scores: Array, quota: int, taken: Array) -> int:
         if count > quota:
             low = middle
         else:
-            high, above = middle, np.int64(count)
+            high, above = middle, int(count)
             if attempt == 0 or 16 * count >= 15 * quota:
                 low = high
                 break

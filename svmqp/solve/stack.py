@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compute.demand import Rows
 from ..compute.evaluate import empty_block, padded
 from ..compute.jit import jit
 from ..compute.simd import add_scaled, aligned, dot, each, lanes
@@ -75,17 +76,20 @@ def _solve(
     """Solve the problems from `first` to `stop`, of which none has more than `most` variables."""
     groups, memory, place = layout.totals.shape[1], aligned(most * most, record.beta), layout.place
     multipliers, intervals, order = np.empty(groups), np.empty((groups, 2)), np.arange(most)
+    diagonal = np.empty(most)
     for p in range(first, stop):
         a, b, box = layout.starts[p], layout.starts[p + 1], box_of(layout, p)
         n, beta, gradient = b - a, record.beta[a:b], layout.linear[a:b].copy()
         width = n + -n % lanes(beta)
         H, own = memory[: n * width].reshape(n, width), place[a:b]
+        rows = Rows(H, order, diagonal)
         if layout.totals[p].any():
             make_up(beta, box, layout.totals[p], order[:n])
         for i in range(n):
             row, line = K[own[i]], H[i]
             for j in each(n):
                 line[j] = row[np.uintp(own[j])]
+            diagonal[i] = line[i]
             for j in each(n, width):
                 line[np.uintp(j)] = 0.0
             if beta[i]:
@@ -102,5 +106,5 @@ def _solve(
             if record.reached[p] or not left:
                 break
             tol = max(0.9 * target, 0.0 if unit[0] and not varying else violation / 1000)
-            spent, _, streak = smo(H, gradient, beta, box, groups, tol, left, last, streak)
+            spent, _, streak = smo(rows, None, Point(beta, gradient), box, groups, tol, left, last, streak)
             record.iterations[p], left = record.iterations[p] + spent, left - spent

@@ -6,16 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from ...compute import costs
+from ...compute.blocks import empty_block
+from ...compute.demand import Rows, Supply
+from ...gram.rows import add_rows
+from ...kkt import balance
 from ...problem.qp import QP, Box
+from ..outcome import Iterate
 from ..run import Run
-from ..select import BlockSizes
+from ..select import BlockSizes, in_play
 from .momentum import Point
 from .newton import newton
-from .smo import smo
+from .smo import FEW_GROUPS, smo
 
 Array = np.ndarray
 
 PATIENCE = 0.5  # SMO gives way when it has cost this share of what Newton steps are expected to
+_TRIAL = 96  # iterations, after which rows are computed on demand only if two variables in three rest
 _SLICE_SECONDS = 0.1  # of SMO, between two looks at the clock
 
 _scratch = threading.local()  # each thread's block memory, kept because fresh pages cost more than kernel values
@@ -52,11 +58,11 @@ class Smo:
         cached = H.nbytes <= costs.LAST_CACHE_BYTES
         per_byte = costs.SMO_SECONDS_PER_BYTE if cached else costs.SMO_SECONDS_PER_UNCACHED_BYTE
         seconds_each = costs.SMO_SECONDS + per_byte * H.itemsize * n
-        last, streak = Point(step.copy(), gradient.copy()), 0
+        rows, point, last, streak = Rows.of(H), Point(step, gradient), Point(step.copy(), gradient.copy()), 0
         spent, budget, done = 0, 4 * n + 100, False
         while not done and budget > 0 and not run.limit_reached:
             budget = run.allowed(min(budget, _SLICE_SECONDS / seconds_each))
-            iterations, done, streak = smo(H, gradient, step, box, block.groups + loose, tol, budget, last, streak)
+            iterations, done, streak = smo(rows, None, point, box, block.groups + loose, tol, budget, last, streak)
             spent, run.iterations = spent + iterations, run.iterations + iterations
             if not done:
                 budget = min(spent, int(PATIENCE * _newton_seconds(block, step[:n]) / seconds_each) - spent)
@@ -75,6 +81,36 @@ class Smo:
             if memory[0].nbytes > costs.LAST_CACHE_BYTES:
                 memory.clear()
         return self.hessian
+
+
+def supply_worth_trying(qp: QP) -> Supply | None:
+    """The source of single rows for `from_zero_on_demand`, if the problem suits that."""
+    is_middling = costs.SINGLE_PRECISION_FROM < qp.size <= costs.ON_DEMAND_VARIABLES
+    suits = is_middling and qp.ridge is None and qp.group.max() < qp.groups <= FEW_GROUPS
+    return qp.gram.supply(qp.points) if suits else None
+
+
+def from_zero_on_demand(qp: QP, supply: Supply, tol: float, run: Run) -> Iterate:
+    """SMO on a whole bounded problem, with each row of the Hessian computed when its variable first moves.
+
+    Where support vectors are few, that ends sooner than one block would be computed. Otherwise it soon gives up,
+    and the iterate has its curvature, for the driver to go on from.
+    """
+    n, budgets = qp.size, (_TRIAL, min(qp.size, int(costs.ON_DEMAND_WORK / qp.size)))
+    memory, _scratch.user = vars(_scratch).setdefault("memory", []), None
+    H = empty_block(min(n, 2 * sum(budgets)) + 1, n, np.float32, memory)
+    rows, beta, gradient = Rows.missing(H, qp.diagonal), np.zeros(n), qp.linear.copy()
+    for budget in budgets:
+        point, last = Point(beta, gradient), Point(beta.copy(), gradient.copy())
+        iterations, done, _ = smo(rows, supply, point, qp.box, qp.groups, tol, run.allowed(budget), last, 0)
+        run.iterations += iterations
+        if done:
+            return Iterate(beta)
+        r = qp.reduced(gradient, balance(qp, beta, gradient).multipliers)
+        if 3 * len(in_play(qp, beta, r, 0.0)) > n:
+            break
+    moved = beta.nonzero()[0]
+    return Iterate(beta, None, add_rows(H, n, rows.slot[moved], beta[moved]))
 
 
 def _is_same(last: QP, block: QP) -> bool:

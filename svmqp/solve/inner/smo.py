@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compute.demand import Rows, Supply, slot_of
 from ...compute.jit import jit, leaf
 from ...compute.simd import (
     Lanes,
@@ -55,18 +56,17 @@ def _move(H: Array, g: Array, i: int, j: int, t: float, rise: Array, at: int) ->
 
 @leaf
 def _partner(
-    H: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float, level: float
+    row: Array, g: Array, diagonal: Array, i: int, fall: Array, at: int, flat: float, level: float
 ) -> tuple[int, float]:
-    """The variable whose fall, paired with i's rise, gains most; and the largest violation with i.
+    """The variable whose fall, paired with i's rise, gains most; and the largest violation with i, whose row is given.
 
     Less curvature than `flat` is rounding. Less slope than `level` may be, and must not draw two twins far apart.
     """
-    n = len(g)
     bottom, own, zero = spread(g, i) + filled(g, level), spread(diagonal, i), filled(g, 0)
     best, widest = contest(g), zero
-    for k in each(0, n, lanes(g)):
+    for k in each(0, len(g), lanes(g)):
         slope = maximum(load(g, k) - bottom + load(fall, at + k), zero)
-        gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(H, i * n + k), filled(g, flat))
+        gain = slope * slope / maximum(own + load(diagonal, k) - 2 * load(row, k), filled(g, flat))
         best, widest = enter(best, gain), maximum(widest, slope)
     return winner(best)[0], largest(widest) + level
 
@@ -122,14 +122,24 @@ class _Work(NamedTuple):
 
 @jit
 def smo(
-    H: Array, gradient: Array, beta: Array, box: Box, groups: int, tol: float, budget: int, last: Point, streak: int
+    rows: Rows,
+    supply: Supply | None,
+    point: Point,
+    box: Box,
+    groups: int,
+    tol: float,
+    budget: int,
+    last: Point,
+    streak: int,
 ) -> tuple[int, bool, int]:
     """Improve β and its gradient in place, taking the groups in turn. Every variable is in one.
 
-    H's rows are padded to whole vectors. `last` and `streak` are `coast`'s, and carry the momentum from call to call.
+    The Hessian's missing `rows` come from the `supply`; among many groups, none may be missing.
+    `last` and `streak` are `coast`'s, and carry the momentum from call to call.
     Returns the iterations, whether every violation is within tol, and the streak.
     """
-    (lower, upper, group), n, width, flat_H, many = box, len(beta), H.shape[1], H.ravel(), groups > FEW_GROUPS
+    (lower, upper, group), (beta, gradient) = box, point
+    n, width, flat_H, many = len(beta), rows.H.shape[1], rows.H.ravel(), groups > FEW_GROUPS
     members, starts = _by_group(group[: n if many else 0], groups)
     pitch = 0 if many else width
     g, diagonal = aligned(width, flat_H), aligned(width, flat_H)
@@ -139,18 +149,18 @@ def smo(
     for k in each(n, width):
         g[k] = diagonal[k] = 0.0
     for k in each(n):
-        g[k], diagonal[k] = gradient[k], H[k, k]
+        g[k], diagonal[k] = gradient[k], rows.diagonal[k]
         _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
     work = _Work(g, diagonal, rise, fall, pitch, members, starts, np.empty(n), np.empty(groups))
-    return _iterate(H, flat_H, gradient, beta, box, work, tol, budget, last, streak)
+    return _iterate(rows, supply, flat_H, point, box, work, tol, budget, last, streak)
 
 
 @leaf
 def _iterate(
-    H: Array,
+    rows: Rows,
+    supply: Supply | None,
     flat_H: Array,
-    gradient: Array,
-    beta: Array,
+    point: Point,
     box: Box,
     work: _Work,
     tol: float,
@@ -160,14 +170,15 @@ def _iterate(
 ) -> tuple[int, bool, int]:
     """`smo`'s loop. It allocates nothing, so that it counts no references."""
     (lower, upper, group), (g, diagonal, rise, fall, pitch, members, starts, held, excesses) = box, work
+    H, (beta, gradient) = rows.H, point
     n, width, groups, many = len(beta), len(g), len(excesses), not pitch
     rounding, tiny = (1e-7, 1e-25) if H.itemsize == 4 else (1e-15, 1e-200)
-    h = i = j = iterations = settled = 0
+    h = slot_i = slot_j = iterations = settled = 0
     t = worst = enough = 0.0
     due = window = max(int(_WINDOW * n), _LEAST_WINDOW)
     while settled < groups and iterations < budget:
         if iterations == due:
-            _move(flat_H, g, i, j, t, rise, 0)
+            _move(flat_H, g, slot_i, slot_j, t, rise, 0)
             streak = coast(Point(beta, g), last, box, streak, int(_HELD * window), held, excesses)
             t, free = 0.0, 0
             for k in each(n):
@@ -175,25 +186,27 @@ def _iterate(
                 _mark(k, beta, lower, upper, rise, fall, group[k] * pitch)
             for k in range(n if streak else 0):
                 if held[k]:
-                    add_scaled(g, 0, held[k], flat_H, k * width, width)
+                    add_scaled(g, 0, held[k], flat_H, rows.slot[k] * width, width)
             window = max(int(_WINDOW * free), _LEAST_WINDOW)
             settled, due = 0, due + window
         h = h + 1 if h + 1 < groups else 0
         if many:
             if t:
-                _move(flat_H, g, i, j, t, rise, 0)
+                _move(flat_H, g, slot_i, slot_j, t, rise, 0)
             i, j, violation = _pair(H, g, members[starts[h] : starts[h + 1]], rise, fall, rounding, tol / 16)
             worst, enough = (max(worst, violation), enough) if h else (violation, _PASSED_OVER * worst)
         else:
-            i, bottom = _move(flat_H, g, i, j, t, rise, h * pitch)
-            j, violation = _partner(flat_H, g, diagonal, i, fall, h * pitch, rounding * diagonal[i] + tiny, tol / 16)
+            i, bottom = _move(flat_H, g, slot_i, slot_j, t, rise, h * pitch)
+            row = H[slot_of(rows, i, supply)]
+            j, violation = _partner(row, g, diagonal, i, fall, h * pitch, rounding * diagonal[i] + tiny, tol / 16)
             violation = violation if bottom < np.inf else 0.0
         violates = violation > tol and fall[h * pitch + j] == 0 and g[j] > g[i]
         if not violates or violation < enough:
-            settled, t, i, j = 0 if violates else settled + 1, 0.0, 0, 0
+            settled, t, slot_i, slot_j = 0 if violates else settled + 1, 0.0, 0, 0
             continue
+        slot_i, slot_j = rows.slot[i], slot_of(rows, j, supply)
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        curvature = max(diagonal[i] + diagonal[j] - 2.0 * H[i, j], rounding * diagonal[i] + tiny)  # less is rounding
+        curvature = max(diagonal[i] + diagonal[j] - 2.0 * H[slot_i, j], rounding * diagonal[i] + tiny)
         t = min((g[j] - g[i]) / curvature, room_i, room_j)
         beta[i] = upper[i] if t == room_i else min(beta[i] + t, upper[i])
         beta[j] = lower[j] if t == room_j else max(beta[j] - t, lower[j])
@@ -201,7 +214,7 @@ def _iterate(
         _mark(j, beta, lower, upper, rise, fall, h * pitch)
         settled, iterations = 0, iterations + 1
     for k in each(n):
-        gradient[k] = g[k] + t * (H[i, k] - H[j, k])
+        gradient[k] = g[k] + t * (H[slot_i, k] - H[slot_j, k])
     return iterations, settled >= groups, streak
 
 

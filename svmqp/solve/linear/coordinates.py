@@ -135,7 +135,7 @@ def _shuffle(order: Array) -> None:
 
 
 @leaf
-def _row_times(values: Array, indices: Array, at: int, stop: int, w: Array) -> float:
+def _row_times(values: Array, indices: Array, at: np.uintp, stop: np.uintp, w: Array) -> float:
     """Four running sums hide the latency of an addition."""
     a = b = c = d = 0.0
     one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(4)
