@@ -127,3 +127,9 @@ def test_more_free_variables_than_a_block_holds():
     margins, alpha = y * (K @ (y * solution.alpha) + solution.intercept), solution.alpha
     assert np.count_nonzero(alpha % 100) > 3000
     assert margins[alpha < 100].min() > 1 - 1e-6 and margins[alpha > 0].max() < 1 + 1e-6
+
+
+def test_float32_is_not_asked_for_digits_that_it_lacks():
+    X = np.random.default_rng(0).normal(size=(600, 100))
+    solution = sq.nu_svr(X, np.sin(X[:, 0]) + X[:, 1], sq.RBF(0.015), C=10, nu=0.2).solve("smo", exact=True)
+    assert solution.kkt.violation < 1e-10 and solution.iterations < 20_000

@@ -27,6 +27,7 @@ SLACK = 0.2  # of the violation: a variable that its bound holds by more is set 
 SHRINK = 0.55  # a new level starts when fewer than this share of the variables are in play
 LEVEL_GAIN = 0.03  # a level returns when it has cut the violation to this share
 BLOCK_GAIN = 0.1  # and so does a block
+SINGLE_GAIN = 1e-5  # and none in float32 is asked for more, since its running gradient would never show it
 DOUBT = 4  # times the resolution: about how far the true violation may exceed the running one
 LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for that, since a failed proof is dear
 CHEAP = 600  # variables, among which an iteration costs next to nothing
@@ -103,6 +104,8 @@ class Driver:
                 tol = max(target / 3, BLOCK_GAIN * violation)
             if len(block) == qp.size <= CHEAP and qp.unit.forms is not None and self.inner.native:
                 tol /= 8  # the unit may shrink on the way, and a second round would cost more than these digits
+            if qp.gram.dtype is np.float32:
+                tol = max(tol, SINGLE_GAIN * violation)
             shown = violation / unit if unit > 0 else np.inf  # early on, ρ may not be positive yet
             self.run.report(self.inner.name, self.objective, shown, qp.size)
             if self.run.observer is not None:
