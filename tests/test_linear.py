@@ -33,7 +33,7 @@ DUALS = {
 def test_the_start_is_near_the_optimum_that_smo_finds_alone(name, monkeypatch):
     qp = DUALS[name]().formulation.qp
     start, solution = (
-        certify(qp, feasible(qp, linear_start(qp, np.zeros(qp.size), 1e-3, Run())), 1e-2),
+        certify(qp, feasible(qp, linear_start(qp, 1e-3, Run())), 1e-2),
         DUALS[name]().solve("smo"),
     )
     monkeypatch.setattr(costs, "LINEAR_START_FROM", np.inf)
@@ -43,8 +43,7 @@ def test_the_start_is_near_the_optimum_that_smo_finds_alone(name, monkeypatch):
 
 
 def test_separable_classes_are_left_to_smo():
-    qp = sq.c_svc(X + 20 * Y[:, None], Y, C=100).formulation.qp
-    assert linear_start(qp, np.zeros(qp.size), 1e-3, Run()) is None
+    assert linear_start(sq.c_svc(X + 20 * Y[:, None], Y, C=100).formulation.qp, 1e-3, Run()) is None
 
 
 def test_texts_that_nearly_repeat_with_both_labels_are_certified():

@@ -1,7 +1,6 @@
 """The standard kernels."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any
@@ -65,13 +64,13 @@ class Polynomial(Kernel):
         n, sparse = X.shape[0], sp.issparse(X)
         inputs = [np.full((n, 1), self.coef0**0.5)] * (self.coef0 > 0) + [self.gamma**0.5 * X]
         base = sp.hstack([sp.csc_array(part) for part in inputs], format="csc") if sparse else np.hstack(inputs)
-        monomials = list(combinations_with_replacement(range(base.shape[1]), self.degree))
-        counts = [
-            math.factorial(self.degree) / math.prod(map(math.factorial, Counter(monomial).values()))
-            for monomial in monomials
-        ]
+        monomials = np.array(list(combinations_with_replacement(range(base.shape[1]), self.degree)), dtype=int)
+        counts, repeats, previous = np.ones(len(monomials)), np.zeros(len(monomials)), np.full(len(monomials), -1)
+        for taken, factor in enumerate(monomials.T, 1):  # a monomial's equal factors stand together
+            repeats = np.where(factor == previous, repeats + 1, 1)
+            counts, previous = counts * taken / repeats, factor
         phi: Any = np.sqrt(counts)[None] if self.degree else np.ones((n, 1))
-        for factor in np.array(monomials, dtype=int).T:
+        for factor in monomials.T:
             phi = base[:, factor] * phi
         return sp.csr_array(phi) if sparse else np.ascontiguousarray(phi)
 

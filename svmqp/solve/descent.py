@@ -143,7 +143,7 @@ class Descent:
             return False
         self.run.report("smo", qp.objective(self.beta, gradient), violation, qp.size)
         with np.errstate(all="ignore"):
-            beta = linear_start(qp, self.beta, tol, self.run)
+            beta = linear_start(qp, tol, self.run)
         if beta is None or not np.isfinite(beta).all():
             return False
         self.restart(Iterate(beta))

@@ -33,23 +33,22 @@ def _has_few_features(qp: QP) -> bool:
     return bool(G.shape[1] <= min(costs.PRIMAL_NEWTON_FEATURES, qp.size / 8))
 
 
-def linear_start(qp: QP, reached: np.ndarray, tol: float, run: Run) -> np.ndarray | None:
+def linear_start(qp: QP, tol: float, run: Run) -> np.ndarray | None:
     """A β in the box that is about optimal to `tol`, or None if neither method suits the problem or gets there."""
     G: Matrix = qp.gram.factor
     if _has_few_features(qp):
         has_a_loss = np.isfinite(qp.upper - qp.lower) | (qp.ridge is not None and qp.ridge > 0)
-        suits = has_a_loss.all() and _is_crowded(qp, reached, G.shape[1])
-        return by_smoothing(qp, G, tol * qp.unit.fixed, run) if suits else None
+        return (
+            by_smoothing(qp, G, tol * qp.unit.fixed, run) if has_a_loss.all() and _is_crowded(qp, G.shape[1]) else None
+        )
     starts_at_zero = qp.lower.max() <= 0 <= qp.upper.min()
     if sp.issparse(G) and qp.rows is None and (qp.is_bounded or qp.ridge is not None) and starts_at_zero and compiles():
         return by_coordinates(qp, G, tol * qp.unit.fixed, run)
     return None
 
 
-def _is_crowded(qp: QP, reached: np.ndarray, features: int) -> bool:
-    """Whether the β reached, or a sample's, has more support vectors than a margin needs. SMO finds a few quickly."""
-    if np.count_nonzero(reached) > features + 1 + qp.size / 40:
-        return True
+def _is_crowded(qp: QP, features: int) -> bool:
+    """Whether a sample has more support vectors than a margin needs. SMO is quick to find those few."""
     sample = qp.subset(np.linspace(0, qp.size - 1, min(qp.size // 2, max(160, 6 * features))).astype(np.int64))
     if qp.rows is not None or qp.totals.any() or sample.room(np.zeros(sample.size)).min() < 0:
         return True
