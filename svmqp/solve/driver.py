@@ -31,7 +31,6 @@ SINGLE_GAIN = 2e-4  # and none in float32 is asked for more, since its running g
 DOUBT = 4  # times the resolution: about how far the true violation may exceed the running one
 LEEWAY = 0.6  # of the tolerance: how far a descent goes on to leave room for that, since a failed proof is dear
 CHEAP = 600  # variables, among which an iteration costs next to nothing
-FEW = 200  # variables in play, which are solved to the end since another round would cost more than their digits
 _SINGLE_EPS = 2.0**-23
 
 
@@ -87,9 +86,8 @@ class Driver:
                 return state
             r, size = qp.reduced(gradient, state.multipliers), self.selector.next_size(qp, state)
             playing = in_play(qp, beta, r, SLACK * violation) if len(block) and size < qp.size else np.arange(qp.size)
-            to_the_end = len(playing) == qp.size or (self.inner.native and len(playing) <= FEW)
-            tol = target if to_the_end else max(target, LEVEL_GAIN * violation)
-            if self.selector.holds(len(playing), size):
+            tol = target if len(playing) == qp.size else max(target, LEVEL_GAIN * violation)
+            if len(playing) <= size:
                 block = playing
             elif len(playing) < SHRINK * qp.size:
                 level = self.among(qp, beta, gradient, whole, playing, tol)

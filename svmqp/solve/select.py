@@ -22,7 +22,6 @@ CEILING = 0.005  # of the violation: any worse violator is as likely to be sampl
 LOCAL = 0.9  # of a block: the worst violator's neighbours, where there are more free variables than it holds
 NEAR = 0.05  # of the violation: a variable that its bound holds by more is no such neighbour
 _STANDS_OUT = 1.5  # how much larger the neighbours' entries must be than the others', in the mean
-SPARE = 0.5  # of a block: variables that exceed it by no more are solved as one
 
 
 class BlockSizes(NamedTuple):
@@ -69,10 +68,6 @@ class Selector:
         chosen = _block(r, beta, as_one, 1, kept, (size + len(kept)) // 2, state.violation, ceiling, self._rounds)
         partners = _extremes(r, beta, qp.box, qp.groups)[qp.group[chosen]]
         return np.union1d(chosen, partners[partners >= 0])
-
-    def holds(self, count: int, size: int) -> bool:
-        """Whether that many variables are best solved as one block, when blocks have that size."""
-        return count <= min(size + SPARE * min(size, self.size), self.sizes.largest)
 
     def next_size(self, qp: QP, state: Balance) -> int:
         """How many variables the next block should have."""
