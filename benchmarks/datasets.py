@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_digits, load_svmlight_file, make_blobs, make_classification
+from sklearn.datasets import load_digits, load_svmlight_file, make_blobs, make_classification, make_moons
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import scale
 
@@ -20,6 +20,11 @@ def folder():
 def _npz(name):
     with np.load(folder() / "npz" / f"{name}.npz") as file:
         return file["X"].astype(float), file["y"]
+
+
+def _sparse_npz(name):
+    with np.load(folder() / "npz" / f"{name}.npz") as file:
+        return sp.csr_matrix((file["data"].astype(float), file["indices"], file["indptr"]), file["shape"]), file["y"]
 
 
 def _libsvm(name):
@@ -53,9 +58,19 @@ def load(name):
     "name:rows" takes the first rows, and "name-halves" splits the target at its median.
     """
     name, _, rows = name.partition(":")
-    if name == "a9a":
-        X, y = _libsvm("a9a")
+    if name in ("a9a", "a9a.t"):
+        X, y = _libsvm(name)
         X = X.toarray()
+    elif name == "svmguide1":  # with its test rows
+        (X, y), (more_X, more_y) = _libsvm(name), _libsvm(f"{name}.t")
+        X, y = scale(sp.vstack([X, more_X]).toarray()), np.r_[y, more_y]
+    elif name == "letter-vowels":
+        X, y = _npz("letter")
+        X, y = scale(X), np.isin(np.unique(y, return_inverse=True)[1], [0, 4, 8, 14, 20])
+    elif name == "moons":
+        X, y = make_moons(int(rows), noise=0.25, random_state=0)
+    elif name == "hiv":
+        X, y = _sparse_npz("hiv-fingerprints")
     elif name == "reuters":
         X, y = _libsvm("reuters-grain-tfidf")
     elif name.startswith("fashion"):
@@ -69,13 +84,12 @@ def load(name):
         X = scale(X)
     elif name == "documents":
         X, y = documents(int(rows))
-    elif name == "covtype":
+    elif name in ("covtype", "spruce"):
         X, y = _npz("covtype-93k")
-        y = y == 2
+        y = y == (2 if name == "covtype" else 1)
     elif name == "news20-halves":
-        with np.load(folder() / "npz" / "news20-counts.npz") as file:
-            counts = sp.csr_matrix((file["data"].astype(float), file["indices"], file["indptr"]), file["shape"])
-            X, y = TfidfTransformer().fit_transform(counts).sorted_indices(), file["y"] < 10
+        counts, y = _sparse_npz("news20-counts")
+        X, y = TfidfTransformer().fit_transform(counts).sorted_indices(), y < 10
     elif name.startswith("blobs-"):  # this many classes
         X, y = make_blobs(int(rows), 16, centers=int(name.removeprefix("blobs-")), cluster_std=4, random_state=0)
         X = scale(X)

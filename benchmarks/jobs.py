@@ -64,6 +64,15 @@ GROUPS = {
             for C in Cs
         ],
     ),
+    "unseen": (
+        "RBF fit, tasks on which nothing was tuned",
+        "mean 15×, none under 10×",
+        [
+            svc(data, C=C)
+            for data in ("svmguide1", "letter-vowels", "a9a.t", "spruce:30000", "moons:50000", "hiv:12000")
+            for C in (1, 30)
+        ],
+    ),
     "kernels": (
         "Other kernels",
         "4×",
@@ -83,6 +92,7 @@ GROUPS = {
         ],
     ),
     "covtype": ("A narrow kernel", "10×", [svc("covtype:20000", C=32, gamma=32)]),
+    "all-covtype": ("A narrow kernel, all rows", "20×", [svc("covtype", C=32, gamma=32)]),
     "classes": ("Well-separated classes", "4×", [svc("blobs-6:5000"), svc("blobs-8:8000"), svc("blobs-10:11000")]),
     "text": (
         "Sparse text",

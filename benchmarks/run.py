@@ -14,7 +14,7 @@ from jobs import GROUPS
 from matplotlib.figure import Figure
 
 VALID = 5e-3
-LIMIT = 120
+LIMIT = 300
 MARGIN = 1.2  # a peer is stopped once it has run this much longer than the fastest valid one
 
 

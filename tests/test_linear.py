@@ -32,10 +32,7 @@ DUALS = {
 @pytest.mark.parametrize("name", DUALS)
 def test_the_start_is_near_the_optimum_that_smo_finds_alone(name, monkeypatch):
     qp = DUALS[name]().formulation.qp
-    start, solution = (
-        certify(qp, feasible(qp, linear_start(qp, 1e-3, Run())), 1e-2),
-        DUALS[name]().solve("smo"),
-    )
+    start, solution = (certify(qp, feasible(qp, linear_start(qp, 1e-3, Run())), 1e-2), DUALS[name]().solve("smo"))
     monkeypatch.setattr(costs, "LINEAR_START_FROM", np.inf)
     alone = DUALS[name]().solve("smo")
     assert start.ok and start.objective == pytest.approx(alone.objective, rel=1e-4)
