@@ -102,7 +102,7 @@ SWITCHES = {
     "merging repeated rows": ((import_module("svmqp.gram.lazy"), "MERGED_FROM", inf), LARGE),
     "the linear start": ((costs, "LINEAR_START_FROM", inf), LINEAR),
     "a path's shared proof": ((plan, "_SHARED_PROOF_FROM", inf), PATHS),
-    "a path's shared block": ((costs, "PATH_BLOCK", 0), PATHS),
+    "a path's shared block": ((costs, "PATH_BLOCK_COST", inf), PATHS),
     "small factors without LAPACK": ((costs, "UNTHREADED_FACTOR", -1), PATHS),
 }
 

@@ -43,11 +43,14 @@ ONE_BLOCK_WORK = 1e8
 USUAL_BLOCK = 1086
 """Variables of a float64 block with which SMO does best."""
 
-PATH_BLOCK = 2900
-"""Variables up to which the problems of a path are each one block, which they share. In float32 it fills the L3."""
+PATH_BLOCK_COST = 48
+"""The work of an entry from which the problems of a path, if they fit, are each one block, which they share."""
 
 ON_DEMAND_VARIABLES, ON_DEMAND_WORK = 4096, 2e6
-"""Variables up to which SMO first tries to compute only the rows that it needs, and its iterations times those."""
+"""Variables up to which SMO first tries to compute only the rows that it needs.
+
+Its iterations times the variables are held to the second number, which is about a millisecond of SMO.
+"""
 
 SINGLE_PRECISION_FROM = 512
 """Variables from which a float32 search repays its set-up."""

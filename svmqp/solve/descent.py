@@ -113,9 +113,9 @@ class Descent:
         single, known, self._curvature = rough.gram is not qp.gram, self._curvature, None
         gradient = qp.linear + (0.0 if cold else rough.curvature(beta) if known is None else known)
         aim = max(tol, ROUGH_TOL) if single else tol
-        least_block = (
-            qp.size if carried and qp.size <= costs.PATH_BLOCK and qp.gram.factor is None else qp.gram.least_block
-        )
+        has_dear_entries = qp.gram.cost >= costs.PATH_BLOCK_COST and qp.gram.factor is None
+        shares_a_block = carried and has_dear_entries and qp.size <= inner.sizes.largest
+        least_block = qp.size if shares_a_block else qp.gram.least_block
         driver = self._driver(inner, 0.95 * aim, qp.objective(beta, gradient), least_block)
         if not cold and (known is None or carried):
             driver.add_noise(rough, beta)

@@ -21,7 +21,7 @@ CROWDED = 0.05  # the share of moves from bound to bound, above which violators 
 CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
 LOCAL = 0.9  # of a block: the worst violator's neighbours, where there are more free variables than it holds
 NEAR = 0.05  # of the violation: a variable that its bound holds by more is no such neighbour
-_STANDS_OUT = 1.5  # how much larger the neighbours' entries must be than the others', in the mean
+_STANDS_OUT = 2  # how much larger the neighbours' entries must be than the others', in the mean
 
 
 class BlockSizes(NamedTuple):
@@ -43,6 +43,7 @@ class Selector:
         """Whether even the largest useful block has stopped cutting the violation."""
         self._best, self._visits, self._rounds = np.inf, 0, 0
         self._effort, self._crowded = 0.0, True
+        self._next_look = 0  # the round from which neighbours are looked for, which doubles when none stand out
 
     def choose(self, qp: QP, beta: Array, r: Array, state: Balance, recent: Array, size: int) -> Array:
         """A block of that size: violators, and either neighbours or variables still free after the `recent` block."""
@@ -50,13 +51,14 @@ class Selector:
         # The worst violators lie together, and a few steps among them satisfy the lot. Where many variables
         # are bound for their caps, a block gets further if it samples every violation above a small ceiling.
         ceiling = CEILING if self._crowded else 0.0
-        many_are_free = state.free > size and qp.groups < FEW_GROUPS
+        many_are_free = state.free > size and qp.groups < FEW_GROUPS and self._rounds >= self._next_look
         playing = in_play(qp, beta, r, NEAR * state.violation) if many_are_free else None
         if self.sizes.holds_all_free and state.free <= size - 256:
             kept = (qp.room(beta) > 0).nonzero()[0]
         elif playing is not None and (near := _neighbours(qp, playing, r, int(LOCAL * size))) is not None:
             kept, ceiling = near, 0.0
         else:
+            self._next_look = 2 * self._rounds if many_are_free else self._next_look
             at = beta[recent]
             kept = recent[(at > qp.lower[recent]) & (at < qp.upper[recent])]
             if len(kept) > (room := int(KEEP * size)):
