@@ -54,6 +54,7 @@ MIDDLING = {
     "magic:2200": fit("magic:2200", C=10),
     "magic:2500, narrow": fit("magic:2500", C=10, gamma=3),
     "magic:3000, C = 1e5": fit("magic:3000", C=1e5, gamma=0.02),
+    "noisy-87:1700, ν": fit("noisy-87:1700", sq.NuSVC, gamma=0.05),
     "abalone, SVR": fit("abalone", sq.SVR, gamma=0.1),
 }
 LARGE = {
@@ -94,9 +95,11 @@ SWITCHES = {
     "few digits a round in float32": ((driver, "SINGLE_GAIN", 0), MIDDLING),
     "room for float32's error": ((driver, "DOUBT", 0), MIDDLING | LARGE),
     "shrinking": ((driver, "SHRINK", 0), LARGE),
-    "keeping free variables": ((select, "KEEP", 0), LARGE),
+    # Without this one, the rings take a minute.
+    "keeping free variables": ((select, "KEEP", 0), {name: LARGE[name] for name in LARGE if "rings" not in name}),
     "sampling violators": ((select, "CEILING", 0), LARGE),
     "growing slow blocks": ((select, "ROOM", 0), MIDDLING | LARGE),
+    "stretching a block over the free set": ((select, "STRETCH", 0), MIDDLING),
     "blocks of neighbours": ((select, "_neighbours", lambda *arguments: None), NARROW),
     "leaving out far points": ((costs, "NEARBY_ENTRIES", inf), NARROW),
     "merging repeated rows": ((import_module("svmqp.gram.lazy"), "MERGED_FROM", inf), LARGE),

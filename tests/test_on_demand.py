@@ -62,13 +62,18 @@ def test_overlapping_classes_are_soon_left_to_the_driver():
     assert run.iterations < 100
 
 
-@pytest.mark.parametrize("form", ["c_svc", "epsilon_svr", "quantile_svr", "nu_svr"])
-def test_twins_weights_and_groups_give_the_driver_s_optimum(form, monkeypatch):
+@pytest.mark.parametrize("form", ["c_svc", "epsilon_svr", "quantile_svr"])
+def test_twins_weights_and_repeats_give_the_driver_s_optimum(form, monkeypatch):
     problem = example(form, 600, weighted=True).rows(np.arange(1100) % 600)
     assert supply_worth_trying(problem.dual().formulation.qp) is not None
     tried = problem.dual().solve("smo")
     monkeypatch.setattr(costs, "ON_DEMAND_VARIABLES", 0)
     assert tried.objective == pytest.approx(problem.dual().solve("smo").objective, rel=1e-10)
+
+
+@pytest.mark.parametrize("form", ["nu_svr", "svc_through_origin", "squared_hinge"])
+def test_other_groups_and_a_ridge_are_left_to_the_driver(form):
+    assert supply_worth_trying(example(form, 600).dual().formulation.qp) is None
 
 
 def test_a_search_that_float32_misleads_is_put_right():

@@ -30,6 +30,9 @@ class Operator(ABC):
     recomputes = False
     """Whether a product computes each of its entries anew."""
 
+    ties_neighbours = True
+    """Whether a large entry means that two points lie close, as it need not for sums of a function's values."""
+
     is_local = True
     """Whether the points are in this process."""
 
@@ -106,7 +109,7 @@ class Wrapper(Operator):
         self.diagonal, self.factor, self.dtype = source.diagonal, source.factor, source.dtype
         self.cost, self.recomputes = source.cost, source.recomputes
         self.is_local, self.least_block = source.is_local, source.least_block
-        self.is_threadsafe = source.is_threadsafe
+        self.is_threadsafe, self.ties_neighbours = source.is_threadsafe, source.ties_neighbours
 
     @property
     def copies(self) -> np.ndarray | None:  # type: ignore[override]

@@ -268,6 +268,8 @@ def _add_weighed(left: _Slots, K: Array, right: _Slots, H: Array) -> None:
 class Functionals(Operator):
     """The sum of the terms, as an operator whose points are the variables."""
 
+    ties_neighbours = False
+
     def __init__(self, terms: Sequence[Term]) -> None:
         self.terms = [Term(term.gram, sp.csr_array(term.B)) for term in terms]
         sharing: dict[Operator | None, list[sp.csr_array]] = {}

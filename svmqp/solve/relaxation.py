@@ -54,6 +54,8 @@ class Prices:
 class _Stiffened(Operator):
     """A problem's Hessian without its ridge, plus Dᵀ diag(stiffness) D. Its points are the problem's variables."""
 
+    ties_neighbours = False
+
     def __init__(self, qp: QP, squares: Squares) -> None:
         self.qp, self.squares, self.points = qp, squares, qp.points
         self.diagonal = qp.gram.diagonal[qp.owner] + squares.diagonal

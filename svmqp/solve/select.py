@@ -19,6 +19,7 @@ SWEEPS, COUPLED_SWEEPS = 16, 2  # passes over the free variables that may go by 
 ROOM = 1.15  # times the free set: no block grows past this, since SMO slows as its rows leave the processor's cache
 CROWDED = 0.05  # the share of moves from bound to bound, above which violators are sampled
 CEILING = 0.005  # of the violation: any worse violator is as likely to be sampled as one this bad
+STRETCH = 1.5  # times the usual block: how far one stretches, if it then holds every free variable
 LOCAL = 0.9  # of a block: the worst violator's neighbours, where there are more free variables than it holds
 NEAR = 0.05  # of the violation: a variable that its bound holds by more is no such neighbour
 _STANDS_OUT = 2  # how much larger the neighbours' entries must be than the others', in the mean
@@ -51,14 +52,15 @@ class Selector:
         # The worst violators lie together, and a few steps among them satisfy the lot. Where many variables
         # are bound for their caps, a block gets further if it samples every violation above a small ceiling.
         ceiling = CEILING if self._crowded else 0.0
-        many_are_free = state.free > size and qp.groups < FEW_GROUPS and self._rounds >= self._next_look
-        playing = in_play(qp, beta, r, NEAR * state.violation) if many_are_free else None
+        may_be_local = state.free > size and qp.groups < FEW_GROUPS and qp.gram.ties_neighbours
+        looks = may_be_local and self._rounds >= self._next_look
+        playing = in_play(qp, beta, r, NEAR * state.violation) if looks else None
         if self.sizes.holds_all_free and state.free <= size - 256:
             kept = (qp.room(beta) > 0).nonzero()[0]
         elif playing is not None and (near := _neighbours(qp, playing, r, int(LOCAL * size))) is not None:
             kept, ceiling = near, 0.0
         else:
-            self._next_look = 2 * self._rounds if many_are_free else self._next_look
+            self._next_look = 2 * self._rounds if looks else self._next_look
             at = beta[recent]
             kept = recent[(at > qp.lower[recent]) & (at < qp.upper[recent])]
             if len(kept) > (room := int(KEEP * size)):
@@ -84,6 +86,8 @@ class Selector:
         dearer = costs.BLOCK_OVER_PRODUCT if qp.gram.recomputes else costs.STORED_BLOCK_OVER_PRODUCT
         affordable = int((costs.ROUND_WORK / qp.gram.cost + qp.size * self._moved / dearer) ** 0.5) // 64 * 64
         usual = int(usual * (2**0.5 if qp.gram.dtype is np.float32 else 1))  # for the same bytes
+        if usual < ROOM * free <= min(STRETCH * usual, largest):
+            usual = int(ROOM * free)
         self.size = max(least, min(self._grown, int(ROOM * free)), min(max(affordable, 2 * free), usual))
         self.stuck = self._visits > 4 * SWEEPS * max(free, self.size / 2) + 8 * qp.size
         return min(self.size + free, largest) if holds_all_free else self.size

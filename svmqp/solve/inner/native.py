@@ -16,7 +16,7 @@ from ..run import Run
 from ..select import BlockSizes, in_play
 from .momentum import Point
 from .newton import newton
-from .smo import FEW_GROUPS, smo
+from .smo import smo
 
 Array = np.ndarray
 
@@ -84,9 +84,12 @@ class Smo:
 
 
 def supply_worth_trying(qp: QP) -> Supply | None:
-    """The source of single rows for `from_zero_on_demand`, if the problem suits that."""
+    """The source of single rows for `from_zero_on_demand`, if the problem suits that.
+
+    All its variables must be in one group: then no iteration asks for more than two rows, which bounds their memory.
+    """
     is_middling = costs.SINGLE_PRECISION_FROM < qp.size <= costs.ON_DEMAND_VARIABLES
-    suits = is_middling and qp.ridge is None and qp.group.max() < qp.groups <= FEW_GROUPS
+    suits = is_middling and qp.ridge is None and qp.groups == 1 and not qp.group.any()
     return qp.gram.supply(qp.points) if suits else None
 
 
@@ -102,7 +105,7 @@ def from_zero_on_demand(qp: QP, supply: Supply, tol: float, run: Run) -> Iterate
     rows, beta, gradient = Rows.missing(H, qp.diagonal), np.zeros(n), qp.linear.copy()
     for budget in budgets:
         point, last = Point(beta, gradient), Point(beta.copy(), gradient.copy())
-        iterations, done, _ = smo(rows, supply, point, qp.box, qp.groups, tol, run.allowed(budget), last, 0)
+        iterations, done, _ = smo(rows, supply, point, qp.box, 1, tol, run.allowed(budget), last, 0)
         run.iterations += iterations
         if done:
             return Iterate(beta)
