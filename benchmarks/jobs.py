@@ -65,7 +65,7 @@ GROUPS = {
         ],
     ),
     "unseen": (
-        "RBF fit, tasks on which nothing was tuned",
+        "RBF fit, further tasks",
         "mean 15×, none under 10×",
         [
             svc(data, C=C)
